@@ -1,0 +1,54 @@
+"""The three ways a request can end without an answer, and the callback that reports on one that takes a while."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable, Iterable
+
+Progress = Callable[[float, str], None]
+"""Told the share done, from 0 to 1, and what is going on. It may raise `Cancelled`."""
+
+
+def no_progress(share: float, activity: str) -> None:
+    pass
+
+
+class InputError(Exception):
+    """Something the user gave us is wrong. Its text names the file, object and field, and suggests the fix."""
+
+    def __init__(self, problem: str, *, source: str = "", subject: str = "", field: str = "", fix: str = "") -> None:
+        super().__init__(problem)
+        self.problem, self.source, self.subject, self.field, self.fix = problem, source, subject, field, fix
+
+    def within(self, *, source: str = "", subject: str = "", field: str = "") -> InputError:
+        """The same error with what an outer caller knows about its place; `field` becomes a prefix."""
+        if field and subject == "" and self.subject:
+            subject, field = f"{field} ({self.subject})", ""
+        else:
+            subject = self.subject or subject
+        joint = "." if field and self.field and not self.field.startswith("[") else ""
+        return InputError(
+            self.problem, source=self.source or source, subject=subject, field=field + joint + self.field, fix=self.fix
+        )
+
+    def __str__(self) -> str:
+        text = ": ".join(part for part in (self.source, self.subject, self.field, self.problem) if part)
+        return f"{text.rstrip('.')}. {self.fix}" if self.fix else text
+
+
+class RunError(Exception):
+    """The input was sound but the simulation could not finish, as when a plugin raises."""
+
+
+class Cancelled(Exception):
+    """Raised by a progress callback to stop the work."""
+
+
+def suggestion(word: str, known: Iterable[str], noun: str = "Known") -> str:
+    """The nearest known word, or else a short list of them."""
+    choices = sorted(known)
+    if close := difflib.get_close_matches(word, choices, n=1):
+        return f"Did you mean {close[0]!r}?"
+    if not choices:
+        return ""
+    return f"{noun}: {', '.join(choices[:20])}{', …' if len(choices) > 20 else '.'}"

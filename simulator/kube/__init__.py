@@ -1,0 +1,1 @@
+"""Typed Kubernetes objects, holding only the fields that the simulation reads."""

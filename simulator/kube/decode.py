@@ -1,0 +1,94 @@
+"""JSON in, typed objects out, or an error that names the object and field."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, TypeVar
+
+import msgspec
+
+from simulator.errors import InputError
+from simulator.kube.kinds import KINDS
+from simulator.kube.meta import Document, Json, KubeObject, parse_document
+from simulator.kube.pod import Pod, WrittenPod
+from simulator.kube.quantity import ResourceList
+from simulator.kube.shape import ShapeTable
+
+T = TypeVar("T")
+O = TypeVar("O", bound=KubeObject)  # noqa: E741
+
+_AT = re.compile(r"(.*?)(?: - at `(?:key` in `)?\$\.?(.*)`)?", re.S)
+_FIXES = {
+    "Expected `str`, got `int`": "Put the value in quotes.",
+    "Expected `str`, got `float`": "Put the value in quotes.",
+    "Expected `str`, got `bool`": "Put the value in quotes.",
+    "got `str`": "If it is a number or a boolean, remove the quotes.",
+}
+
+
+def decode_hook(wanted: type, value: Any) -> Any:
+    return ResourceList.parse(value)
+
+
+def field_error(error: msgspec.ValidationError, subject: str = "") -> InputError:
+    found = _AT.fullmatch(str(error))
+    assert found
+    fix = next((fix for symptom, fix in _FIXES.items() if symptom in found[1]), "")
+    problem = found[1].replace("`", "").replace("object |", "a mapping or").replace(" | ", " or ")
+    return InputError(problem[0].lower() + problem[1:], subject=subject, field=found[2] or "", fix=fix)
+
+
+def convert(value: Any, wanted: type[T], subject: str = "") -> T:
+    """Plain values as a typed struct."""
+    try:
+        return msgspec.convert(value, wanted, dec_hook=decode_hook)
+    except msgspec.ValidationError as error:
+        raise field_error(error, subject) from None
+
+
+def describe(document: Document, kind: str = "") -> str:
+    """`Deployment shop/web`, for messages."""
+    meta = document.get("metadata")
+    parts = [meta.get("namespace"), meta.get("name")] if isinstance(meta, dict) else []
+    return f"{kind or document.get('kind', 'object')} {'/'.join(str(part) for part in parts if part)}".strip()
+
+
+def _decode(raw: Json, wanted: type[T], kind: str) -> T:
+    try:
+        return msgspec.json.decode(raw, type=wanted, dec_hook=decode_hook)
+    except msgspec.ValidationError:  # usually only a null, which Kubernetes reads as absent
+        document = parse_document(raw)
+        return convert(document, wanted, describe(document, kind))
+
+
+def _nameless(kind: str) -> InputError:
+    return InputError("is missing", subject=kind, field="metadata.name", fix="Give the object a name.")
+
+
+def decode_pod(raw: Json, shapes: ShapeTable, bound: bool = True) -> Pod:
+    written = _decode(raw, WrittenPod, "Pod")
+    if not written.metadata.name:
+        raise _nameless("Pod")
+    return written.to_pod(raw, shapes, bound)
+
+
+def decode_object(kind: str, raw: Json, api_version: str = "") -> KubeObject:
+    """Any kept kind but Pod. Items of a raw API list carry neither kind nor version, so the caller gives them."""
+    decoded = _decode(raw, KINDS[kind].type, kind)
+    if not decoded.metadata.name:
+        raise _nameless(kind)
+    decoded.kind, decoded.raw = kind, raw
+    decoded.api_version = decoded.api_version or api_version or KINDS[kind].api_version
+    decoded.metadata.namespace = (decoded.metadata.namespace or "default") if decoded.namespaced else ""
+    return decoded
+
+
+def from_document(document: Document) -> KubeObject:
+    return decode_object(document["kind"], msgspec.json.encode(document))
+
+
+def build(wanted: type[O], document: Document) -> O:
+    """`from_document`, for a caller that knows the kind. `kind` may be left out of the document."""
+    built = from_document({"kind": wanted.__name__} | document)
+    assert isinstance(built, wanted)
+    return built

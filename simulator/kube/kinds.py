@@ -1,0 +1,69 @@
+"""The kinds of object that we keep. Everything else in a dump is passed over."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from simulator.kube import node, policy, storage, workloads
+from simulator.kube.meta import ClusterObject, KubeObject
+
+
+class Kind(NamedTuple):
+    api_version: str
+    plural: str
+    type: type[KubeObject]
+
+    @property
+    def group(self) -> str:
+        return group_of(self.api_version)
+
+
+_STORAGE, _PLUGINS, _METRICS = "storage.k8s.io/v1", "scheduling.x-k8s.io/v1alpha1", "metrics.k8s.io/v1beta1"
+
+KINDS = {
+    "Node": Kind("v1", "nodes", node.Node),
+    "Pod": Kind("v1", "pods", KubeObject),  # decoded into Pod, which is no KubeObject
+    "Namespace": Kind("v1", "namespaces", policy.Namespace),
+    "Service": Kind("v1", "services", policy.Service),
+    "LimitRange": Kind("v1", "limitranges", policy.LimitRange),
+    "ResourceQuota": Kind("v1", "resourcequotas", policy.ResourceQuota),
+    "PersistentVolume": Kind("v1", "persistentvolumes", storage.PersistentVolume),
+    "PersistentVolumeClaim": Kind("v1", "persistentvolumeclaims", storage.PersistentVolumeClaim),
+    "ReplicationController": Kind("v1", "replicationcontrollers", workloads.ReplicationController),
+    "Deployment": Kind("apps/v1", "deployments", workloads.Deployment),
+    "ReplicaSet": Kind("apps/v1", "replicasets", workloads.ReplicaSet),
+    "StatefulSet": Kind("apps/v1", "statefulsets", workloads.StatefulSet),
+    "DaemonSet": Kind("apps/v1", "daemonsets", workloads.DaemonSet),
+    "Job": Kind("batch/v1", "jobs", workloads.Job),
+    "CronJob": Kind("batch/v1", "cronjobs", workloads.CronJob),
+    "HorizontalPodAutoscaler": Kind("autoscaling/v2", "horizontalpodautoscalers", workloads.HorizontalPodAutoscaler),
+    "PodDisruptionBudget": Kind("policy/v1", "poddisruptionbudgets", policy.PodDisruptionBudget),
+    "PriorityClass": Kind("scheduling.k8s.io/v1", "priorityclasses", policy.PriorityClass),
+    "RuntimeClass": Kind("node.k8s.io/v1", "runtimeclasses", policy.RuntimeClass),
+    "StorageClass": Kind(_STORAGE, "storageclasses", storage.StorageClass),
+    "CSINode": Kind(_STORAGE, "csinodes", storage.CSINode),
+    "CSIDriver": Kind(_STORAGE, "csidrivers", storage.CSIDriver),
+    "CSIStorageCapacity": Kind(_STORAGE, "csistoragecapacities", storage.CSIStorageCapacity),
+    "VolumeAttachment": Kind(_STORAGE, "volumeattachments", storage.VolumeAttachment),
+    # Read through `document()`. Of ConfigMaps, only `redact.READ_CONFIG_MAPS` are kept.
+    "ConfigMap": Kind("v1", "configmaps", KubeObject),
+    "NodePool": Kind("karpenter.sh/v1", "nodepools", ClusterObject),
+    "MachineDeployment": Kind("cluster.x-k8s.io/v1beta1", "machinedeployments", KubeObject),
+    "PodGroup": Kind(_PLUGINS, "podgroups", KubeObject),
+    "ElasticQuota": Kind(_PLUGINS, "elasticquotas", KubeObject),
+    "NodeMetrics": Kind(_METRICS, "nodes", ClusterObject),
+    "PodMetrics": Kind(_METRICS, "pods", KubeObject),
+}
+_FORMER_GROUPS = {"apps": "extensions", "scheduling.x-k8s.io": "scheduling.sigs.k8s.io"}
+
+
+def group_of(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
+
+
+def is_kept(kind: str, api_version: str = "") -> bool:
+    """Whether this is one of our kinds, and not a custom resource of the same name such as Knative's Service."""
+    if kind not in KINDS:
+        return False
+    ours = KINDS[kind].group
+    return not api_version or group_of(api_version) in (ours, _FORMER_GROUPS.get(ours))

@@ -1,0 +1,110 @@
+"""What every Kubernetes object has."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Annotated, Any, ClassVar
+
+import msgspec
+
+from simulator.kube.redact import redact
+
+Document = dict[str, Any]
+"""An object as JSON holds it."""
+
+Json = bytes | memoryview | msgspec.Raw
+Time = Annotated[datetime, msgspec.Meta(tz=True)]
+Int32 = Annotated[int, msgspec.Meta(ge=-(2**31), lt=2**31)]
+Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+
+
+class Part(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
+    """A piece of an object. Unknown fields are passed over. Treat every instance as read-only."""
+
+
+class OwnerRef(Part, frozen=True):  # type: ignore[misc]
+    kind: str = ""
+    name: str = ""
+    api_version: str = ""
+    uid: str = ""
+    controller: bool = False
+
+
+class Meta(Part):
+    name: str = ""
+    generate_name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    generation: int = 0
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    owner_references: tuple[OwnerRef, ...] = ()
+    creation_timestamp: Time | None = None
+    deletion_timestamp: Time | None = None
+
+    @property
+    def controller(self) -> OwnerRef | None:
+        for owner in self.owner_references:
+            if owner.controller:
+                return owner
+        return None
+
+
+class Condition(Part):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+
+
+class KubeObject(Part, eq=False):
+    """Any object but a Pod. Kinds with no class of their own are read through `document()`."""
+
+    namespaced: ClassVar[bool] = True
+
+    kind: str = ""
+    api_version: str = ""
+    metadata: Meta = msgspec.field(default_factory=Meta)
+    raw: Any = msgspec.field(default=b"{}", name=" raw")  # the whole object as JSON, set by the decoder
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def namespace(self) -> str:
+        return self.metadata.namespace
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return self.metadata.labels
+
+    @property
+    def key(self) -> str:
+        """`namespace/name`, or the bare name of a cluster-wide object."""
+        meta = self.metadata
+        return f"{meta.namespace}/{meta.name}" if meta.namespace else meta.name
+
+    def document(self) -> Document:
+        """The whole object, redacted, as a fresh copy that the caller may change."""
+        whole: Document = {"apiVersion": self.api_version, "kind": self.kind} | parse_document(self.raw)
+        if self.namespace:
+            whole["metadata"]["namespace"] = self.namespace
+        return redact(whole)
+
+
+class ClusterObject(KubeObject):
+    namespaced: ClassVar[bool] = False
+
+
+def parse_document(raw: Json) -> Document:
+    document: Document = without_nulls(msgspec.json.decode(raw))
+    return document
+
+
+def without_nulls(value: Any) -> Any:
+    """Kubernetes reads a null as an absent field."""
+    if type(value) is dict:
+        return {k: v if type(v) is str else without_nulls(v) for k, v in value.items() if v is not None}
+    if type(value) is list:
+        return [without_nulls(item) for item in value if item is not None]
+    return value

@@ -1,0 +1,84 @@
+"""Nodes, and the labels that place them."""
+
+from __future__ import annotations
+
+from msgspec import field
+
+from simulator.kube.meta import ClusterObject, Condition, Part
+from simulator.kube.quantity import ResourceList
+from simulator.kube.taints import NOT_READY, UNREACHABLE, Taint
+
+HOSTNAME = "kubernetes.io/hostname"
+ZONE, BETA_ZONE = "topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"
+REGION, BETA_REGION = "topology.kubernetes.io/region", "failure-domain.beta.kubernetes.io/region"
+INSTANCE_TYPE, BETA_INSTANCE_TYPE = "node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type"
+ARCH, BETA_ARCH = "kubernetes.io/arch", "beta.kubernetes.io/arch"
+
+_SPOT_LABELS = {
+    "eks.amazonaws.com/capacityType": "spot",
+    "karpenter.sh/capacity-type": "spot",
+    "kubernetes.azure.com/scalesetpriority": "spot",
+    "cloud.google.com/gke-provisioning": "spot",
+    "cloud.google.com/gke-spot": "true",
+    "cloud.google.com/gke-preemptible": "true",
+    "node.kubernetes.io/lifecycle": "spot",
+}
+_SPOT_MARKS = (
+    "node-role.kubernetes.io/spot-worker",
+    "cluster.x-k8s.io/interruptible",
+    "machine.openshift.io/interruptible-instance",
+)
+
+
+class NodeSpec(Part):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+    provider_id: str = field(default="", name="providerID")
+
+
+class Image(Part):
+    names: tuple[str, ...] = ()
+    size_bytes: int = 0
+
+
+class NodeStatus(Part):
+    allocatable: ResourceList = field(default_factory=ResourceList)
+    capacity: ResourceList = field(default_factory=ResourceList)
+    conditions: tuple[Condition, ...] = ()
+    images: tuple[Image, ...] = ()
+
+
+class Node(ClusterObject):
+    spec: NodeSpec = field(default_factory=NodeSpec)
+    status: NodeStatus = field(default_factory=NodeStatus)
+
+    @property
+    def allocatable(self) -> ResourceList:
+        """In thousandths. The API server fills a missing list from capacity."""
+        return self.status.allocatable or self.status.capacity
+
+    @property
+    def zone(self) -> str:
+        return self.labels.get(ZONE) or self.labels.get(BETA_ZONE, "")
+
+    @property
+    def instance_type(self) -> str:
+        return self.labels.get(INSTANCE_TYPE) or self.labels.get(BETA_INSTANCE_TYPE, "")
+
+    @property
+    def arch(self) -> str:
+        return self.labels.get(ARCH) or self.labels.get(BETA_ARCH, "")
+
+    @property
+    def is_spot(self) -> bool:
+        labels = self.labels
+        return any(labels.get(key, "").lower() == value for key, value in _SPOT_LABELS.items()) or any(
+            labels.get(key, "false") != "false" for key in _SPOT_MARKS
+        )
+
+    @property
+    def is_down(self) -> bool:
+        """Whether a pod on it cannot be serving."""
+        return any(taint.key in (UNREACHABLE, NOT_READY) for taint in self.spec.taints) or any(
+            condition.type == "Ready" and condition.status != "True" for condition in self.status.conditions
+        )

@@ -1,0 +1,134 @@
+"""Objects that make pods."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import field
+
+from simulator.kube.meta import Count, KubeObject, Meta, OwnerRef, Part
+from simulator.kube.podspec import PodTemplate
+from simulator.kube.policy import CountOrPercent
+from simulator.kube.selectors import LabelSelector, Selector, compile_selector
+from simulator.kube.storage import ClaimSpec
+
+
+class RollingUpdate(Part):
+    max_surge: CountOrPercent | None = None
+    max_unavailable: CountOrPercent | None = None
+    partition: Count = 0
+
+
+class Strategy(Part):
+    type: Literal["RollingUpdate", "Recreate", "OnDelete"] = "RollingUpdate"
+    rolling_update: RollingUpdate = field(default_factory=RollingUpdate)
+
+
+class ClaimTemplate(Part):
+    metadata: Meta = field(default_factory=Meta)
+    spec: ClaimSpec = field(default_factory=ClaimSpec)
+
+
+class Ordinals(Part):
+    start: Count = 0
+
+
+class BaseSpec(Part):
+    """The fields of every workload kind side by side; each kind reads its own."""
+
+    replicas: Count | None = None
+    template: PodTemplate = field(default_factory=PodTemplate)
+    strategy: Strategy = field(default_factory=Strategy)
+    update_strategy: Strategy = field(default_factory=Strategy)
+    volume_claim_templates: tuple[ClaimTemplate, ...] = ()
+    pod_management_policy: str = "OrderedReady"
+    ordinals: Ordinals = field(default_factory=Ordinals)
+    parallelism: Count = 1
+    completions: Count | None = None
+    suspend: bool = False
+
+
+class WorkloadSpec(BaseSpec):
+    selector: LabelSelector | None = None
+
+
+class Workload(KubeObject):
+    spec: WorkloadSpec = field(default_factory=WorkloadSpec)
+
+    @property
+    def selector(self) -> Selector:
+        return compile_selector(self.spec.selector)
+
+    @property
+    def replicas(self) -> int:
+        return 1 if self.spec.replicas is None else self.spec.replicas
+
+    @property
+    def as_owner(self) -> OwnerRef:
+        return OwnerRef(self.kind, self.name, self.api_version, self.metadata.uid, controller=True)
+
+
+class Deployment(Workload):
+    pass
+
+
+class ReplicaSet(Workload):
+    pass
+
+
+class StatefulSet(Workload):
+    pass
+
+
+class DaemonSet(Workload):
+    pass
+
+
+class Job(Workload):
+    @property
+    def replicas(self) -> int:
+        """How many of its pods run at once."""
+        spec = self.spec
+        if spec.suspend:
+            return 0
+        return spec.parallelism if spec.completions is None else min(spec.parallelism, spec.completions)
+
+
+class ControllerSpec(BaseSpec):
+    selector: dict[str, str] = {}
+
+
+class ReplicationController(Workload):
+    spec: ControllerSpec = field(default_factory=ControllerSpec)  # type: ignore[assignment]
+
+    @property
+    def selector(self) -> Selector:
+        return Selector.of_labels(self.spec.selector or self.spec.template.metadata.labels)
+
+
+class JobTemplate(Part):
+    spec: WorkloadSpec = field(default_factory=WorkloadSpec)
+
+
+class CronJobSpec(Part):
+    job_template: JobTemplate = field(default_factory=JobTemplate)
+    suspend: bool = False
+
+
+class CronJob(KubeObject):
+    spec: CronJobSpec = field(default_factory=CronJobSpec)
+
+
+class ScaleTarget(Part):
+    kind: str = ""
+    name: str = ""
+
+
+class AutoscalerSpec(Part):
+    scale_target_ref: ScaleTarget = field(default_factory=ScaleTarget)
+    min_replicas: Count = 1
+    max_replicas: Count = 1
+
+
+class HorizontalPodAutoscaler(KubeObject):
+    spec: AutoscalerSpec = field(default_factory=AutoscalerSpec)
