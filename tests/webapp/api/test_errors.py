@@ -1,0 +1,53 @@
+import pytest
+
+from tests.webapp.builders import a_file
+
+JSON = "application/json"
+CASES = {
+    "unknown route": ("GET", "nothing/", "", JSON, 404, "no such route"),
+    "unknown id": ("GET", "runs/7/", "", JSON, 404, "No Run"),
+    "huge id": ("GET", f"runs/{10**30}/", "", JSON, 404, "no such route"),
+    "no trailing slash": ("POST", "runs", "{}", JSON, 404, "end with a slash"),
+    "wrong method": ("PUT", "runs/", "{}", JSON, 405, "PUT"),
+    "cut-short JSON": ("POST", "runs/", '{"snapshot":', JSON, 400, "JSON parse error"),
+    "deep JSON": ("POST", "runs/", "[" * 100_000, JSON, 400, "nested too deeply"),
+    "a list": ("POST", "runs/", "[]", JSON, 400, "Expected a dictionary"),
+    "null": ("POST", "runs/", "null", JSON, 400, "No data"),
+    "missing field": ("POST", "runs/", "{}", JSON, 400, "snapshot: This field is required"),
+    "no such snapshot": ("POST", "runs/", '{"snapshot": 9, "scenario": 9}', JSON, 400, "There is no snapshot 9."),
+    "endless id": ("POST", "runs/", f'{{"snapshot": 1e999, "scenario": {10**30}}}', JSON, 400, "valid integer"),
+    "mistyped field": ("POST", "clusters/", '{"name": "a", "descripton": ""}', JSON, 400, "descripton: Unknown"),
+    "NUL": ("POST", "clusters/", '{"name": "a\\u0000"}', JSON, 400, "Null characters"),
+    "lone surrogate": ("POST", "clusters/", '{"name": "a", "\\ud800": 1}', JSON, 400, "Unknown field"),
+    "wrong type": ("POST", "runs/", "a: b", "application/yaml", 415, "application/yaml"),
+    "dump as the body": ("POST", "snapshots/", '{"kind": "List"}', JSON, 400, "curl -F file=@"),
+    "broken multipart": ("POST", "snapshots/", "x", "multipart/form-data", 400, "boundary"),
+    "bad filter": ("GET", "runs/?status=done", "", JSON, 400, "status: Select a valid choice"),
+    "huge filter": ("GET", f"runs/?snapshot={10**30}", "", JSON, 400, "snapshot:"),
+    "page past the end": ("GET", "runs/?page=9", "", JSON, 404, "Invalid page"),
+    "empty scenario": ("POST", "scenarios/", "", JSON, 400, "no scenario was sent"),
+}
+
+
+@pytest.mark.parametrize(("method", "path", "body", "media_type", "status", "words"), CASES.values(), ids=list(CASES))
+def test_every_refusal_has_one_shape(api, method, path, body, media_type, status, words):
+    response = api.generic(method, f"/api/v1/{path}", body, media_type)
+
+    assert response.status_code == status
+    assert {"code", "error"} <= set(response.json()) <= {"code", "error", "fields"}
+    assert words in response.json()["error"]
+
+
+def test_too_many_files_are_refused_with_the_fix(api, settings, stored_files):
+    settings.DATA_UPLOAD_MAX_NUMBER_FILES = 2
+    response = api.post("/api/v1/snapshots/", {"file": [a_file() for _ in range(3)]}, format="multipart")
+
+    assert (response.status_code, stored_files()) == (413, [])
+    assert "archive" in response.json()["error"]
+
+
+def test_an_oversized_scenario_is_refused(api, settings):
+    settings.DATA_UPLOAD_MAX_MEMORY_SIZE = 2**20
+    response = api.post("/api/v1/scenarios/", b"#" * (2**20 + 1), content_type="application/yaml")
+
+    assert response.status_code == 413 and "1 MiB" in response.json()["error"]

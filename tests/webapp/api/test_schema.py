@@ -1,0 +1,50 @@
+import json
+import re
+
+import jsonschema
+import pytest
+from django.core.management import call_command
+
+from tests.webapp.builders import a_scenario, queue_run, upload
+
+
+@pytest.fixture
+def schema(api):
+    return api.get("/api/v1/schema/?format=json").json()
+
+
+def check(schema, reference, value):
+    jsonschema.validate(value, reference | {"components": schema["components"]})
+
+
+def test_the_schema_is_valid_openapi(installation, tmp_path):
+    call_command("spectacular", validate=True, fail_on_warn=True, file=tmp_path / "schema.yaml")
+
+    assert "/api/v1/runs/{id}/result/" in (tmp_path / "schema.yaml").read_text()
+
+
+def test_every_reference_resolves(schema):
+    references = set(re.findall(r'"\$ref": "([^"]*)"', json.dumps(schema)))
+
+    assert references <= {f"#/components/schemas/{name}" for name in schema["components"]["schemas"]}
+
+
+def test_every_reply_is_as_the_schema_says(api, schema, run_jobs):
+    queue_run(api, upload(api, cluster="prod"))
+    run_jobs()
+
+    for path, operations in schema["paths"].items():
+        if "get" not in operations or path.endswith("/report/"):
+            continue
+        [row] = api.get("/".join(path.split("/")[:4]) + "/").json()["results"]
+        for status, pk in (("200", row["id"]), ("4XX", 10**9))[: 1 + ("{id}" in path)]:
+            promised = operations["get"]["responses"][status]["content"]["application/json"]["schema"]
+            check(schema, promised, api.get(path.format(id=pk)).json())
+
+
+def test_the_schema_knows_the_steps(schema):
+    document = {"$ref": "#/components/schemas/ScenarioDocument"}
+    check(schema, document, a_scenario())
+
+    with pytest.raises(jsonschema.ValidationError):
+        check(schema, document, a_scenario({"drain": {"nodes": 3}}))

@@ -1,0 +1,65 @@
+import json
+
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+SECRET = "hunter2-do-not-keep"
+
+
+def a_node(name):
+    room = {"cpu": "4", "memory": "8Gi", "pods": "110"}
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": name, "labels": {"kubernetes.io/hostname": name}},
+        "status": {"allocatable": room, "capacity": room, "conditions": [{"type": "Ready", "status": "True"}]},
+    }
+
+
+def a_container(cpu="1"):
+    env = [{"name": "PASSWORD", "value": SECRET}]
+    return {"name": "app", "image": "app:1", "env": env, "resources": {"requests": {"cpu": cpu}}}
+
+
+def a_pod(name, node, cpu="1"):
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "uid": "1", "controller": True}
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": name, "namespace": "shop", "ownerReferences": [owner]},
+        "spec": {"nodeName": node, "containers": [a_container(cpu)]},
+        "status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]},
+    }
+
+
+def a_dump(*items):
+    """Unless told otherwise: two nodes, and one pod on n1."""
+    items = items or [a_node("n1"), a_node("n2"), a_pod("web-1", "n1")]
+    return json.dumps({"apiVersion": "v1", "kind": "List", "items": list(items)}).encode()
+
+
+def a_file(content=None, name="dump.json"):
+    return SimpleUploadedFile(name, a_dump() if content is None else content)
+
+
+def a_scenario(*steps, name="drain-n1", **spec):
+    spec = {"steps": list(steps) or [{"drain": {"nodes": ["n1"]}}], **spec}
+    return {"apiVersion": "whatif/v1", "kind": "Scenario", "metadata": {"name": name}, "spec": spec}
+
+
+def an_apply_step(cpu="1"):
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "new"}, "spec": {"containers": [a_container(cpu)]}}
+    return {"apply": {"manifests": [pod]}}
+
+
+def created(response):
+    assert response.status_code in (201, 202), response.content
+    return response.json()["id"]
+
+
+def upload(api, *files, **fields):
+    return created(api.post("/api/v1/snapshots/", {"file": list(files) or [a_file()], **fields}, format="multipart"))
+
+
+def queue_run(api, snapshot, document=None):
+    scenario = created(api.post("/api/v1/scenarios/", document or a_scenario()))
+    return created(api.post("/api/v1/runs/", {"snapshot": snapshot, "scenario": scenario}))

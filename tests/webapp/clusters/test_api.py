@@ -1,0 +1,45 @@
+from tests.webapp.builders import created, upload
+
+
+def test_a_cluster_is_made_by_its_first_snapshot_and_keeps_a_history(api):
+    first, second, _ = upload(api, cluster="prod"), upload(api, cluster=" prod "), upload(api)
+
+    assert [cluster["name"] for cluster in api.get("/api/v1/clusters/").json()["results"]] == ["prod"]
+    assert [row["id"] for row in api.get("/api/v1/snapshots/?cluster=prod").json()["results"]] == [second, first]
+
+
+def test_a_name_is_taken_once(api):
+    created(api.post("/api/v1/clusters/", {"name": "prod"}))
+    other = created(api.post("/api/v1/clusters/", {"name": "test", "description": "Ours"}))
+
+    assert api.post("/api/v1/clusters/", {"name": "prod"}).status_code == 409
+    assert api.patch(f"/api/v1/clusters/{other}/", {"name": "prod"}).status_code == 409
+    assert api.patch(f"/api/v1/clusters/{other}/", {"name": "staging"}).json()["description"] == "Ours"
+
+
+def test_a_cluster_cannot_be_deleted_until_its_snapshots_have_left(api):
+    cluster = created(api.post("/api/v1/clusters/", {"name": "prod"}))
+    snapshot = upload(api, cluster="prod")
+
+    refusal = api.delete(f"/api/v1/clusters/{cluster}/")
+    assert refusal.status_code == 409
+    assert refusal.json() == {
+        "code": "conflict",
+        "error": "1 snapshot needs this cluster. Delete that first.",
+        "dependants": [{"kind": "snapshot", "id": snapshot, "name": "dump.json"}],
+    }
+
+    assert api.patch(f"/api/v1/snapshots/{snapshot}/", {"name": "Monday"}).json()["cluster"] == "prod"
+    assert api.patch(f"/api/v1/snapshots/{snapshot}/", {"cluster": None}).json()["name"] == "Monday"
+    assert api.delete(f"/api/v1/clusters/{cluster}/").status_code == 204
+
+
+def test_lists_are_paged_and_searched(api):
+    for name in ("eu-1", "eu-2", "eu-3", "us-1"):
+        api.post("/api/v1/clusters/", {"name": name})
+
+    first = api.get("/api/v1/clusters/?search=eu&pageSize=2").json()
+    second = api.get(first["next"]).json()
+
+    assert (first["count"], second["next"]) == (3, None)
+    assert [row["name"] for row in first["results"] + second["results"]] == ["eu-1", "eu-2", "eu-3"]

@@ -1,0 +1,152 @@
+"""`whatif serve` as real processes. Each test tells a longer story, since a start takes seconds."""
+
+import os
+import signal
+import socket
+import stat
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+import requests
+
+from tests.fixtures.processes import alive, wait_for
+from tests.fixtures.server import BACKENDS, WHATIF, environment, serving
+from tests.webapp.builders import a_dump, a_scenario
+
+on_both_backends = pytest.mark.parametrize("backend", BACKENDS, indirect=True)
+
+
+def import_dump(api):
+    snapshot = api.upload(a_dump())
+    assert api.wait(f"snapshots/{snapshot}/")["status"] == "succeeded"
+    return snapshot
+
+
+@contextmanager
+def runs_held(server):
+    """A run that starts now hangs, opening a pipe where its snapshot should be."""
+    [stored] = server.data_dir.glob("files/snapshots/*/*-snapshot")
+    aside = stored.rename(server.data_dir / "aside")
+    os.mkfifo(stored)
+    yield
+    aside.replace(stored)
+
+
+def run_workers(server):
+    """The main process, then its pool."""
+    processes = [process for process in alive(server.descendants()) if "--queues=runs" in process.cmdline()]
+    return sorted(processes, key=lambda process: process.ppid() != server.process.pid)
+
+
+@on_both_backends
+def test_fifty_runs_at_once_each_end_exactly_once(server):
+    api = server.api
+    snapshot = import_dump(api)
+
+    with ThreadPoolExecutor(10) as pool:
+        paths = list(pool.map(lambda _: server.api.start_run(snapshot, a_scenario()), range(50)))
+
+    assert {(run["status"], run["attempts"]) for run in map(api.wait, paths)} == {("succeeded", 1)}
+    assert api.get(f"{paths[-1]}result/")["evictions"][0]["to"] == "n2"
+    assert len(list(server.data_dir.glob("files/runs/*/*"))) == 50
+    assert list(server.data_dir.glob("files/uploads/*")) == []
+    assert "Traceback" not in server.log
+
+
+@on_both_backends
+@pytest.mark.parametrize("victims", [slice(0, 1), slice(1, None)], ids=["the worker", "its pool"])
+def test_a_run_survives_sigkill(tmp_path, backend, victims):
+    with serving(tmp_path, WHATIF_JOB_LOST_SECONDS="4", **backend) as server:
+        api = server.api
+        snapshot = import_dump(api)
+        with runs_held(server):
+            run = api.start_run(snapshot, a_scenario())
+            assert api.wait(run, "running")["status"] == "running"
+            doomed = run_workers(server)[victims]
+        for process in doomed:
+            process.kill()
+
+        ended = api.wait(run)
+        assert (ended["status"], ended["attempts"]) == ("succeeded", 2)
+
+
+@pytest.mark.parametrize("backend", ["redis+postgres"], indirect=True)
+def test_a_run_accepted_while_redis_is_down_ends_once_it_is_back(tmp_path, backend, redis_server):
+    with serving(tmp_path, WHATIF_JOB_LOST_SECONDS="4", **backend) as server:
+        snapshot = import_dump(server.api)
+        redis_server.stop()
+        run = server.api.start_run(snapshot, a_scenario())
+        redis_server.start()
+
+        assert server.api.wait(run)["status"] == "succeeded"
+
+
+def test_ctrl_c_stops_everything_and_the_next_start_finishes_the_work(server):
+    snapshot = import_dump(server.api)
+    with runs_held(server):
+        runs = [server.api.start_run(snapshot, a_scenario()) for _ in range(3)]
+        assert [server.api.wait(run, "running")["status"] for run in runs[:2]] == ["running"] * 2
+        import_dump(server.api)  # It does not wait behind them.
+        assert server.api.get(runs[2])["status"] == "queued"
+        assert server.api.post(f"{runs[0]}cancel/")["cancelRequested"]
+        started = server.descendants()
+
+        assert server.stop(signal.SIGINT) == 0
+        wait_for("every process to end", lambda: not alive(started), patience=10)
+        assert "Traceback" not in server.log
+    server.start()
+
+    assert [server.api.wait(run)["status"] for run in runs] == ["cancelled", "succeeded", "succeeded"]
+
+
+def test_links_work_and_nothing_outlives_a_killed_server(server):
+    for link in (server.sign_in_link, server.new_link()):
+        assert [requests.get(link).url for _ in range(2)] == [f"{server.url}/", f"{server.url}/sign-in/"]
+    assert server.url.startswith("http://127.0.0.1:")
+    assert [stat.S_IMODE((server.data_dir / name).stat().st_mode) for name in (".", "secret-key")] == [0o700, 0o600]
+    wait_for("the pool", lambda: len(run_workers(server)) == 3)
+    started = server.descendants()
+
+    server.stop(signal.SIGKILL)
+
+    wait_for("every process to end", lambda: not alive(started))
+
+
+def refusal(*arguments, **variables):
+    done = subprocess.run([WHATIF, *arguments], capture_output=True, text=True, env=environment(**variables))
+    assert (done.returncode, done.stdout) == (2, "") and "Traceback" not in done.stderr
+    return " ".join(done.stderr.split())
+
+
+def test_a_busy_port_gets_a_clear_message(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        port = str(busy.getsockname()[1])
+
+        assert f"port {port} on 127.0.0.1 is already in use" in refusal("serve", "--port", port, "--data-dir", tmp_path)
+
+
+@pytest.mark.parametrize("variable", ["WHATIF_URL", "DATABASE_URL", "REDIS_URL", "WHATIF_MAX_UPLOAD_MIB"])
+def test_a_bad_setting_is_named(tmp_path, variable):
+    assert variable in refusal("token", "--data-dir", tmp_path, **{variable: "nonsense"})
+
+
+def test_a_data_folder_that_is_a_file_is_named(tmp_path):
+    (tmp_path / "file").touch()
+
+    assert "cannot keep data here" in refusal("token", "--data-dir", tmp_path / "file")
+
+
+def test_behind_https_the_deployment_check_is_clean(tmp_path):
+    command = [WHATIF, "manage", "--data-dir", tmp_path, "check", "--deploy", "--fail-level", "WARNING"]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment(WHATIF_URL="https://whatif.test"))
+
+    assert done.returncode == 0 and "no issues (0 silenced)" in done.stdout, done.stderr
+
+
+def test_the_command_imports_django_only_for_the_verbs_that_need_it():
+    code = "import sys, webapp.cli; print(sorted({'django', 'celery'} & set(sys.modules)))"
+
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

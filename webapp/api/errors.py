@@ -1,0 +1,109 @@
+"""One shape for every refusal: `{"code", "error"}`, with `fields` or `dependants` where they apply."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from http import HTTPStatus
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig, SuspiciousOperation, TooManyFieldsSent, TooManyFilesSent
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views import defaults
+from rest_framework import serializers
+from rest_framework.exceptions import ValidationError
+from rest_framework.response import Response
+from rest_framework.views import exception_handler
+
+from simulator.errors import InputError
+from webapp.errors import Conflict
+from webapp.text import storable
+
+CODES = {
+    400: "invalid",
+    401: "unauthenticated",
+    403: "forbidden",
+    404: "not_found",
+    405: "method_not_allowed",
+    406: "not_acceptable",
+    409: "conflict",
+    413: "too_large",
+    415: "unsupported_media_type",
+    429: "throttled",
+    500: "internal",
+}
+
+
+class DependantSerializer(serializers.Serializer[Any]):
+    kind = serializers.CharField()
+    id = serializers.IntegerField()
+    name = serializers.CharField()
+
+
+class ErrorSerializer(serializers.Serializer[Any]):
+    """The body of every reply from 400 up."""
+
+    code = serializers.ChoiceField(list(CODES.values()))
+    error = serializers.CharField(help_text="What is wrong and how to fix it, for a person to read.")
+    dependants = DependantSerializer(many=True, required=False, help_text="What blocks a delete; at most 100.")
+
+    def get_fields(self) -> dict[str, Any]:  # `fields` is taken, as an attribute
+        problems = serializers.DictField(child=serializers.CharField(), required=False, help_text="Problems by field.")
+        return super().get_fields() | {"fields": problems}
+
+
+def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, InputError):
+        return Response(_body(400, str(error), fields={error.field: error.problem} if error.field else {}), 400)
+    if isinstance(error, Conflict):
+        dependants = [{"kind": row._meta.model_name, "id": row.pk, "name": str(row)} for row in error.dependants]
+        return Response(_body(409, str(error), dependants=dependants), 409)
+    if isinstance(error, TooManyFilesSent):
+        message = f"More than {settings.DATA_UPLOAD_MAX_NUMBER_FILES} files. Send them as one zip or tar archive."
+        return Response(_body(413, message), 413)
+    if isinstance(error, RequestDataTooBig | TooManyFieldsSent):
+        limit = (settings.DATA_UPLOAD_MAX_MEMORY_SIZE or 0) // 2**20
+        return Response(_body(413, f"The request is too large: the limit is {limit} MiB, dumps aside."), 413)
+    if (response := exception_handler(error, context)) is None:
+        return None
+    if isinstance(error, ValidationError):
+        fields = dict(_problems(error.detail))
+        message = " ".join(f"{field}: {problem}" if field else problem for field, problem in fields.items())
+        response.data = _body(400, message, fields={field: problem for field, problem in fields.items() if field})
+    else:
+        response.data = _body(response.status_code, str(response.data["detail"]))
+    return response
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    reason = str(exception) if isinstance(exception, SuspiciousOperation) else ""
+    if "HTTP_HOST" in reason:
+        reason = "This server does not answer to that host name. Set WHATIF_URL to the address that people use."
+        return _for_api(request, 400, reason) or HttpResponse(reason, status=400, content_type="text/plain")
+    return _for_api(request, 400, reason) or defaults.bad_request(request, exception)
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    message = "There is no such route. They end with a slash, and /api/v1/schema/ lists them."
+    return _for_api(request, 404, message) or defaults.page_not_found(request, exception)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    return _for_api(request, 500, "The server failed. Its log has the details.") or defaults.server_error(request)
+
+
+def _for_api(request: HttpRequest, status: int, message: str) -> HttpResponse | None:
+    return JsonResponse(_body(status, message), status=status) if request.path.startswith("/api/") else None
+
+
+def _body(status: int, message: str, **extras: Any) -> dict[str, Any]:
+    body = {"code": CODES.get(status, "invalid"), "error": message or HTTPStatus(status).phrase}
+    return dict(storable(body | {key: value for key, value in extras.items() if value}))
+
+
+def _problems(detail: Any, field: str = "") -> Iterator[tuple[str, str]]:
+    if not isinstance(detail, dict):
+        yield field, " ".join(map(str, detail)) if isinstance(detail, list) else str(detail)
+        return
+    for key, inner in detail.items():
+        yield from _problems(inner, field if key == "non_field_errors" else f"{field}.{key}".lstrip("."))

@@ -1,0 +1,48 @@
+"""The OpenAPI schema. Scenarios and results are described by the simulator's own declarations."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import msgspec
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from drf_spectacular.openapi import AutoSchema
+
+from simulator import scenario as engine
+from webapp.api.errors import ErrorSerializer
+
+_COMPONENTS = "#/components/schemas/"
+SCENARIO_DOCUMENT = {"$ref": f"{_COMPONENTS}ScenarioDocument"}
+RUN_RESULT = {"$ref": f"{_COMPONENTS}RunResult"}
+INSPECTION = {"$ref": f"{_COMPONENTS}Inspection"}
+
+
+class Schema(AutoSchema):
+    def _get_response_bodies(self, direction: Any = "response") -> Any:
+        error = self.resolve_serializer(ErrorSerializer, "response").ref
+        refusal = {"description": "Refused", "content": {"application/json": {"schema": error}}}
+        return super()._get_response_bodies(direction) | {"4XX": refusal}
+
+
+class BearerScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
+    target_class = "webapp.accounts.authentication.BearerAuthentication"
+    name = "token"
+    priority = 1
+
+    def get_security_definition(self, auto_schema: AutoSchema) -> dict[str, str]:
+        return {"type": "http", "scheme": "bearer", "description": "From `whatif token`."}
+
+
+def add_structs(result: dict[str, Any], **context: Any) -> dict[str, Any]:
+    declared = {
+        "ScenarioDocument": engine.scenario_schema(),
+        "RunResult": msgspec.json.schema(engine.RunResult),
+        "Inspection": msgspec.json.schema(engine.Inspection),
+    }
+    components = result["components"]["schemas"]
+    for name, schema in declared.items():
+        moved = json.loads(json.dumps(schema).replace("#/$defs/", f"{_COMPONENTS}{name}."))
+        components |= {f"{name}.{part}": definition for part, definition in moved.pop("$defs", {}).items()}
+        components[name] = {key: value for key, value in moved.items() if key not in ("$schema", "$id")}
+    return result

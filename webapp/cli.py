@@ -1,0 +1,74 @@
+"""The `whatif` command: the simulator's verbs, and those that need Django, which is imported only by them."""
+
+from __future__ import annotations
+
+import os
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from simulator import cli
+from webapp.serving import startup
+
+DataDir = Annotated[
+    Path | None,
+    typer.Option(help="Where everything is kept.", envvar="WHATIF_DATA_DIR", show_default="~/.local/share/kube-whatif"),
+]
+Username = Annotated[str, typer.Option(help="Whose it is.")]
+PANEL = "Server"
+
+
+@cli.app.command(rich_help_panel=PANEL)
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535, envvar="WHATIF_PORT", help="0 takes any free port.")] = 8000,
+    data_dir: DataDir = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    concurrency: Annotated[int, typer.Option(min=1, help="How many runs go at once.")] = min(4, os.cpu_count() or 1),
+    web_only: Annotated[bool, typer.Option("--web-only", help="Start no workers and print no sign-in link.")] = False,
+) -> None:
+    """Start the dashboard, the API, Celery workers and beat."""
+    with startup.listen(host, port) as listener:
+        startup.prepare(data_dir)
+        from webapp.serving import server
+
+        server.serve(listener, concurrency=0 if web_only else concurrency)
+
+
+@cli.app.command(rich_help_panel=PANEL)
+def token(
+    data_dir: DataDir = None,
+    user: Username = "admin",
+    days: Annotated[int, typer.Option(min=1, max=3650, help="How long it lasts.")] = 90,
+) -> None:
+    """Print a new API token."""
+    startup.prepare(data_dir)
+    from webapp.accounts import services
+
+    print(services.create_token(services.active_user(user), timedelta(days=days)))
+
+
+@cli.app.command(rich_help_panel=PANEL)
+def link(data_dir: DataDir = None, user: Username = "admin") -> None:
+    """Print a new one-time sign-in link."""
+    startup.prepare(data_dir)
+    from webapp.accounts import services
+
+    print(startup.address() + services.create_sign_in_link(services.active_user(user)))
+
+
+@cli.app.command(
+    rich_help_panel=PANEL,
+    context_settings={"allow_extra_args": True, "ignore_unknown_options": True, "allow_interspersed_args": False},
+)
+def manage(context: typer.Context, data_dir: DataDir = None) -> None:
+    """Run a Django command, such as `changepassword admin` or `createsuperuser`."""
+    startup.configure(data_dir)
+    from django.core.management import execute_from_command_line
+
+    execute_from_command_line(["whatif manage", *context.args])
+
+
+def main() -> None:
+    cli.main()

@@ -1,0 +1,71 @@
+"""The embedded broker: a folder a queue, a file a message.
+
+kombu's own filesystem transport shows a message before it is written. Here a message appears, and is claimed, by
+one atomic rename.
+"""
+
+from __future__ import annotations
+
+import logging
+import time
+import uuid
+from pathlib import Path
+from queue import Empty
+from typing import Any
+from urllib.parse import quote
+
+from kombu.transport import filesystem, virtual
+from kombu.utils.json import dumps, loads
+
+logger = logging.getLogger(__name__)
+
+
+class Channel(filesystem.Channel):  # type: ignore[misc]
+    # Every queue is addressed by name, so there is no routing table for processes to share.
+    supports_fanout = False
+    get_table = virtual.Channel.get_table
+
+    def _put(self, queue: str, payload: dict[str, Any], **options: Any) -> None:
+        draft = self._folder(queue) / f"{time.time_ns():020}-{uuid.uuid4().hex}.draft"
+        draft.write_text(dumps(payload), encoding="utf-8")
+        draft.rename(draft.with_suffix(".msg"))
+
+    def _get(self, queue: str) -> Any:
+        for message in self._messages(queue):
+            try:
+                claimed = message.rename(message.with_suffix(".claimed"))
+            except FileNotFoundError:  # Another consumer was first.
+                continue
+            content = claimed.read_bytes()
+            claimed.unlink()
+            try:
+                return loads(content)
+            except ValueError:  # Cut short by a power loss. Its job is sent again from the database.
+                logger.warning("Dropped the unreadable message %s", message)
+        raise Empty
+
+    def _purge(self, queue: str) -> int:
+        messages = self._messages(queue)
+        for message in messages:
+            message.unlink(missing_ok=True)
+        return len(messages)
+
+    def _size(self, queue: str) -> int:
+        return len(self._messages(queue))
+
+    def _messages(self, queue: str) -> list[Path]:
+        return sorted(self._folder(queue).glob("*.msg"), key=str)
+
+    def _folder(self, queue: str) -> Path:
+        folder = Path(self.transport_options["folder"], quote(queue, safe=""))
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+
+class Transport(filesystem.Transport):  # type: ignore[misc]
+    Channel = Channel
+    implements = filesystem.Transport.implements.extend(exchange_type=frozenset(["direct"]))
+
+    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+        # Celery acknowledges finished tasks only between calls. At its own timeout, a full worker would idle for 2 s.
+        super().drain_events(connection, timeout and min(timeout, self.polling_interval))

@@ -1,0 +1,56 @@
+"""What jobs leave behind, kept through Django's storage API."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+import zstandard
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+
+from webapp.errors import Conflict
+
+_HEADER = b"whatif-json 1\n"
+
+
+class Unreadable(Conflict):
+    def __init__(self, name: str, why: str) -> None:
+        super().__init__(f"The stored file {name} {why}.")
+
+    @classmethod
+    def missing(cls, name: str) -> Unreadable:
+        return cls(name, "is missing. Check that the web server and all workers share one data folder")
+
+
+def write_json(name: str, data: bytes) -> None:
+    default_storage.save(name, ContentFile(_HEADER + zstandard.ZstdCompressor(write_checksum=True).compress(data)))
+
+
+def read_json(name: str) -> bytes:
+    try:
+        with default_storage.open(name) as file:
+            if file.read(len(_HEADER)) != _HEADER:
+                raise Unreadable(name, "is in a format that this release does not know. Upgrade kube-whatif")
+            return zstandard.decompress(file.read())
+    except FileNotFoundError:
+        raise Unreadable.missing(name) from None
+    except zstandard.ZstdError:
+        raise Unreadable(name, "is damaged. Restore it from a backup") from None
+
+
+def listing(folder: str) -> tuple[list[str], list[str]]:
+    """Its folders and its files."""
+    try:
+        return default_storage.listdir(folder)
+    except FileNotFoundError:
+        return [], []
+
+
+def remove_folder(folder: str, keep: str | None = None) -> None:
+    """`keep` spares the files whose full name starts with it."""
+    for name in listing(folder)[1]:
+        if keep is None or not f"{folder}/{name}".startswith(keep):
+            default_storage.delete(f"{folder}/{name}")
+    if keep is None:
+        with suppress(OSError):  # A worker that has yet to notice the end wrote here; it will tidy up in turn.
+            default_storage.delete(folder)

@@ -1,0 +1,79 @@
+"""Sending, ending, cancelling and deleting a job of any kind. Every change of state is a conditional UPDATE."""
+
+from __future__ import annotations
+
+import logging
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.dispatch import Signal
+from django.utils import timezone
+from kombu.exceptions import KombuError
+
+from webapp.celery import app
+from webapp.errors import Conflict, delete_unless_needed
+from webapp.jobs import files
+from webapp.jobs.models import Job, Status
+from webapp.text import storable
+
+logger = logging.getLogger(__name__)
+
+job_ended = Signal()
+"""Sent with `job`, by its model, after its final state is committed."""
+
+
+def row_of(job: Job) -> QuerySet[Any]:
+    return type(job)._default_manager.filter(pk=job.pk)
+
+
+def submit(job: Job) -> None:
+    """Saves a new job. From here on it will end, whatever happens to the broker or the workers."""
+    job.save()
+    transaction.on_commit(lambda: send(job), robust=True)
+
+
+def send(job: Job) -> bool:
+    """Safe to repeat: only one delivery can claim the job."""
+    try:
+        with app.connection_for_write(transport_options={"max_retries": 0}) as connection:
+            app.send_task(job.task_name, args=[job.pk], queue=job.queue, connection=connection, retry=False)
+    except (KombuError, OSError) as error:
+        logger.warning("The broker is unreachable, so %s will be sent later: %s", job, error)
+        return False
+    row_of(job).filter(status=Status.QUEUED).update(sent_at=timezone.now())
+    return True
+
+
+def end(job: Job, guarded_row: QuerySet[Any], status: Status, **columns: Any) -> bool:
+    """Gives the job its final state, unless somebody else changed the row first."""
+    if not guarded_row.update(status=status, finished_at=timezone.now(), activity="", **storable(columns)):
+        return False
+    job.refresh_from_db()
+    transaction.on_commit(job.tidy_up, robust=True)
+    transaction.on_commit(lambda: job_ended.send_robust(type(job), job=job))
+    return True
+
+
+def cancel(job: Job) -> None:
+    """A queued job ends at once, a running one at its next report of progress. Refreshes `job`."""
+    row = row_of(job)
+    asked = row.filter(status__in=[Status.QUEUED, Status.RUNNING]).update(cancel_requested=True, activity="Cancelling")
+    end(job, row.filter(status=Status.QUEUED), Status.CANCELLED)
+    job.refresh_from_db()
+    if not asked and job.status != Status.CANCELLED:
+        raise Conflict(f"This {job._meta.verbose_name} has already {job.status}, so there is nothing to cancel.")
+
+
+def delete(job: Job) -> None:
+    job.refresh_from_db()
+    if job.is_active:
+        raise Conflict(f"This {job._meta.verbose_name} is still {job.status}. Cancel it first.")
+    delete_unless_needed(job)
+    transaction.on_commit(lambda: files.remove_folder(job.folder), robust=True)
+
+
+def require_success(job: Job) -> None:
+    if not job.succeeded:
+        state = f"is still {job.status}" if job.is_active else "failed" if job.error else "was cancelled"
+        raise Conflict(f"{job._meta.object_name} {job.pk} {state}{f': {job.error}' if job.error else '.'}")

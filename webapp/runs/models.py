@@ -1,0 +1,35 @@
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from django.db import models
+
+from webapp.jobs.models import ACTIVE, Job
+from webapp.scenarios.models import Scenario
+from webapp.snapshots.models import Snapshot
+
+
+class Run(Job):
+    """One scenario, as it was then, against one snapshot."""
+
+    task_name = "runs.simulate"
+    ready = ~models.Q(snapshot__status__in=ACTIVE)
+
+    snapshot = models.ForeignKey(Snapshot, on_delete=models.PROTECT, related_name="runs")
+    scenario = models.ForeignKey(Scenario, null=True, on_delete=models.SET_NULL, related_name="runs")
+    scenario_name = models.TextField()
+    scenario_json = models.TextField()
+    passed = models.BooleanField(null=True)
+    verdict = models.TextField(blank=True)
+    summary = models.JSONField(null=True)
+
+    def __str__(self) -> str:
+        return self.scenario_name
+
+    def get_absolute_url(self) -> str:
+        return f"/runs/{self.pk}/"
+
+    @property
+    def scenario_document(self) -> dict[str, Any]:
+        return dict(json.loads(self.scenario_json))

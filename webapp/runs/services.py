@@ -1,0 +1,77 @@
+from __future__ import annotations
+
+import time
+from functools import lru_cache
+
+import msgspec
+
+from simulator import report
+from simulator import scenario as engine
+from simulator.errors import InputError, Progress
+from webapp.accounts.models import User
+from webapp.errors import Conflict
+from webapp.jobs import files
+from webapp.jobs import services as jobs
+from webapp.jobs.execution import Columns
+from webapp.jobs.models import Queue, Status
+from webapp.runs.models import Run
+from webapp.scenarios.models import Scenario
+from webapp.snapshots.models import Snapshot
+from webapp.snapshots.services import load_contents
+
+RESULT = "result"
+
+
+def start_run(snapshot: Snapshot, scenario: Scenario, user: User | None, *, queue: Queue = Queue.RUNS) -> Run:
+    """A run on a snapshot that is still being imported waits for it. An unsaved scenario is a one-off question."""
+    run = Run(snapshot=snapshot, scenario=scenario if scenario.pk else None, created_by=user, queue=queue)
+    run.scenario_name, run.scenario_json = scenario.name, scenario.document_json
+    if snapshot.is_active:
+        run.activity = "Waiting for the snapshot's import"
+    else:
+        jobs.require_success(snapshot)
+    jobs.submit(run)
+    return run
+
+
+def send_waiting_runs(snapshot: Snapshot) -> None:
+    for run in snapshot.runs.filter(status=Status.QUEUED).order_by("pk"):
+        jobs.send(run)
+
+
+def simulate(run: Run, progress: Progress) -> Columns:
+    try:
+        jobs.require_success(run.snapshot)
+    except Conflict as error:
+        raise InputError(str(error)) from None
+    progress(0, "Loading the snapshot")
+    started = time.perf_counter()
+    contents = load_contents(run.snapshot)
+    load_seconds = round(time.perf_counter() - started, 3)
+    try:
+        result = engine.run_scenario(contents, engine.parse_scenario(run.scenario_document), progress=progress)
+    except InputError as error:
+        raise error.within(source=f"scenario {run.scenario_name}") from None
+    result = msgspec.structs.replace(result, seconds=msgspec.structs.replace(result.seconds, load=load_seconds))
+    files.write_json(run.output(RESULT), msgspec.json.encode(result))
+    return {"passed": result.passed, "verdict": result.verdict, "summary": msgspec.to_builtins(result.summary)}
+
+
+def result_json(run: Run) -> bytes:
+    jobs.require_success(run)
+    return files.read_json(run.output(RESULT))
+
+
+def load_result(run: Run) -> engine.RunResult:
+    """The last few stay in memory, for paging; do not change what this returns."""
+    jobs.require_success(run)
+    return _read_result(run.output(RESULT))
+
+
+def report_markdown(run: Run, link: str = "") -> str:
+    return report.run_markdown(load_result(run), link)
+
+
+@lru_cache(maxsize=4)
+def _read_result(name: str) -> engine.RunResult:
+    return msgspec.json.decode(files.read_json(name), type=engine.RunResult)

@@ -1,0 +1,68 @@
+from __future__ import annotations
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from simulator import scenario as engine
+from simulator.errors import InputError
+from webapp.api.base import RowSerializer, RowViewSet
+from webapp.api.parsers import RawParser, read_limited
+from webapp.api.schema import SCENARIO_DOCUMENT
+from webapp.scenarios import services
+from webapp.scenarios.models import Scenario
+
+BODY: dict[str, Any] = {"application/json": SCENARIO_DOCUMENT, "application/yaml": SCENARIO_DOCUMENT}
+
+
+@extend_schema_field(SCENARIO_DOCUMENT)
+class DocumentField(serializers.JSONField):
+    pass
+
+
+class ScenarioSerializer(RowSerializer):
+    name = serializers.CharField()
+    description = serializers.CharField()
+    updatedAt = serializers.DateTimeField(source="updated_at")
+
+
+class ScenarioDetailSerializer(ScenarioSerializer):
+    document = DocumentField()
+
+
+class ScenarioViewSet(RowViewSet[Scenario]):
+    """A stored question. Its manifests are redacted on save. Newest first."""
+
+    queryset = Scenario.objects.select_related("created_by")
+    parser_classes = [MultiPartParser, RawParser]
+    filterset_fields = ["name"]
+    search_fields = ["name", "description"]
+
+    def get_serializer_class(self) -> type[ScenarioSerializer]:
+        return ScenarioSerializer if self.action == "list" else ScenarioDetailSerializer
+
+    @extend_schema(request=BODY, responses={201: ScenarioDetailSerializer})
+    def create(self, request: Request) -> Response:
+        return Response(ScenarioDetailSerializer(services.create_scenario(_sent(request), self.user)).data, 201)
+
+    @extend_schema(request=BODY)
+    def update(self, request: Request, pk: str) -> Response:
+        """Earlier runs keep the scenario as it was."""
+        return Response(ScenarioDetailSerializer(services.update_scenario(self.get_object(), _sent(request))).data)
+
+    def destroy(self, request: Request, pk: str) -> Response:
+        """Its runs stay, each with its own copy."""
+        services.delete_scenario(self.get_object())
+        return Response(status=204)
+
+
+def _sent(request: Request) -> engine.Scenario:
+    if isinstance(body := request.data.get("body"), bytes):
+        return engine.read_scenario(body, "request body")
+    if len(uploads := request.FILES.getlist("file")) == 1:
+        return engine.read_scenario(read_limited(uploads[0]), uploads[0].name)
+    raise InputError("no scenario was sent", fix="Send one as JSON or YAML: curl --data-binary @scenario.yaml.")

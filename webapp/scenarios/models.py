@@ -1,0 +1,27 @@
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from django.db import models
+
+from webapp.accounts.models import Authored
+
+
+class Scenario(Authored):
+    name = models.TextField()
+    description = models.TextField(blank=True)
+    is_example = models.BooleanField(default=False)
+    # Text, because PostgreSQL's jsonb would reorder the keys and refuse some strings.
+    document_json = models.TextField()
+    updated_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def document(self) -> dict[str, Any]:
+        return dict(json.loads(self.document_json))

@@ -1,0 +1,28 @@
+"""Scenarios come in already parsed, by the simulator's `read_scenario` or `parse_scenario`, and are stored redacted."""
+
+from __future__ import annotations
+
+import json
+
+from simulator import scenario as engine
+from webapp.accounts.models import User
+from webapp.errors import delete_unless_needed
+from webapp.scenarios.models import Scenario
+from webapp.text import storable
+
+
+def create_scenario(parsed: engine.Scenario, user: User | None, *, is_example: bool = False) -> Scenario:
+    return update_scenario(Scenario(created_by=user, is_example=is_example), parsed)
+
+
+def update_scenario(scenario: Scenario, parsed: engine.Scenario) -> Scenario:
+    scenario.name = storable(parsed.metadata.name) or "unnamed"
+    scenario.description = storable(parsed.metadata.description or "")
+    scenario.document_json = json.dumps(engine.scenario_document(parsed))
+    scenario.save()
+    return scenario
+
+
+def delete_scenario(scenario: Scenario) -> None:
+    """Its runs stay: each has its own copy."""
+    delete_unless_needed(scenario)

@@ -1,0 +1,72 @@
+"""From a bare process to a migrated installation. Django is imported late, once the environment is right."""
+
+from __future__ import annotations
+
+import errno
+import os
+import socket
+from pathlib import Path
+
+from simulator.errors import InputError, RunError
+from webapp.datadir import data_dir, locked
+
+DEFAULT_ADDRESS = "http://127.0.0.1:8000"
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            fix = "Stop what is using it, or choose another: whatif serve --port N, or make run PORT=N."
+            raise InputError(f"port {port} on {host} is already in use", fix=fix) from None
+        raise InputError(f"cannot listen on {host}:{port}: {error.strerror}", fix="Check --host and --port.") from None
+
+
+def configure(folder: Path | None) -> None:
+    import django
+    from django.core.exceptions import ImproperlyConfigured
+
+    if folder is not None:
+        os.environ["WHATIF_DATA_DIR"] = str(folder)
+    os.environ["DJANGO_SETTINGS_MODULE"] = "webapp.settings"
+    try:
+        os.environ["WHATIF_DATA_DIR"] = str(data_dir())  # Absolute, for the workers.
+        django.setup()
+    except OSError as error:
+        fix = "Give --data-dir a folder that you can write to."
+        raise InputError(f"cannot keep data here: {error.strerror}", source=str(error.filename), fix=fix) from None
+    except (ImproperlyConfigured, ValueError) as error:
+        raise InputError(str(error), source="environment") from None
+
+
+def prepare(folder: Path | None) -> None:
+    configure(folder)
+    from django.core.management import call_command
+    from django.db import DatabaseError, connection
+    from django.db.migrations.executor import MigrationExecutor
+
+    try:
+        with locked(data_dir() / "migrate.lock"):
+            executor = MigrationExecutor(connection)
+            if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+                call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+    except DatabaseError as error:
+        where = "DATABASE_URL" if os.environ.get("DATABASE_URL") else f"the folder {data_dir()}"
+        reason = str(error).strip().partition("\n")[0]
+        raise RunError(f"The database cannot be used: {reason}. Check {where}.") from None
+
+
+def remember_address(listener: socket.socket) -> str:
+    """Lets `whatif link`, in another terminal, point at this server. Returns the host as a URL spells it."""
+    bound, port = listener.getsockname()[:2]
+    host: str = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(bound, f"[{bound}]" if ":" in bound else bound)
+    (data_dir() / "address").write_text(f"http://{host}:{port}")
+    return host
+
+
+def address() -> str:
+    from django.conf import settings
+
+    path = data_dir() / "address"
+    return settings.PUBLIC_URL or (path.read_text() if path.exists() else DEFAULT_ADDRESS)

@@ -1,0 +1,95 @@
+from __future__ import annotations
+
+from typing import Any
+
+import django_filters
+from django.http import HttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from webapp.api.base import stored_json, validated
+from webapp.api.schema import INSPECTION
+from webapp.jobs.api import JobSerializer, JobViewSet
+from webapp.snapshots import services
+from webapp.snapshots.models import Snapshot
+
+
+class SnapshotSerializer(JobSerializer):
+    name = serializers.CharField()
+    cluster = serializers.CharField(allow_null=True)
+    files = serializers.ListField(source="file_names", child=serializers.CharField())
+    nodes = serializers.IntegerField(source="node_count", allow_null=True)
+    pods = serializers.IntegerField(source="pod_count", allow_null=True)
+    counts = serializers.DictField(child=serializers.IntegerField(), help_text="Objects by kind.")
+    warnings = serializers.ListField(child=serializers.CharField())
+    takenAt = serializers.DateTimeField(source="taken_at", allow_null=True)
+    kubernetesVersion = serializers.CharField(source="kubernetes_version")
+
+
+class SnapshotChangeSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField(required=False, allow_blank=True, max_length=200)
+    cluster = serializers.CharField(
+        required=False, allow_blank=True, allow_null=True, max_length=200, help_text="By name; made if new."
+    )
+
+
+@extend_schema_field(OpenApiTypes.BINARY)
+class DumpField(serializers.FileField):
+    default_error_messages = {"invalid": "Not a file. With curl, write -F file=@dump.json."}
+
+
+class UploadSerializer(SnapshotChangeSerializer):
+    # One empty file in a folder of dumps is the importer's to judge.
+    file = serializers.ListField(
+        child=DumpField(allow_empty_file=True),
+        error_messages={"required": "Attach one or more dumps as multipart form data: curl -F file=@dump.json."},
+    )
+    path = serializers.ListField(child=serializers.CharField(), required=False, help_text="Each file's relative path.")
+
+
+class SnapshotFilter(django_filters.FilterSet):  # type: ignore[misc]
+    cluster = django_filters.CharFilter("cluster__name")
+
+    class Meta:
+        model = Snapshot
+        fields = ["status", "name"]
+
+
+class SnapshotViewSet(JobViewSet[Snapshot]):
+    """A cluster at one moment, and the import that made it. Newest first."""
+
+    queryset = Snapshot.objects.select_related("cluster", "created_by")
+    serializer_class = SnapshotSerializer
+    filterset_class = SnapshotFilter
+    search_fields = ["name", "cluster__name"]
+
+    @extend_schema(request={"multipart/form-data": UploadSerializer}, responses={202: SnapshotSerializer})
+    def create(self, request: Request) -> Response:
+        """Queues the import of one or more dumps or archives, as one snapshot."""
+        sent = validated(UploadSerializer, request)
+        snapshot = services.create_snapshot(
+            sent["file"],
+            self.user,
+            name=sent.get("name", ""),
+            cluster=sent.get("cluster") or "",
+            paths=sent.get("path", ()),
+        )
+        return Response(SnapshotSerializer(snapshot).data, 202)
+
+    @extend_schema(request=SnapshotChangeSerializer)
+    def partial_update(self, request: Request, pk: str) -> Response:
+        snapshot = self.get_object()
+        change = validated(SnapshotChangeSerializer, request, partial=True)
+        cluster = change.get("cluster", snapshot.cluster) or ""
+        services.update_snapshot(snapshot, self.user, name=change.get("name", ""), cluster=str(cluster))
+        return Response(SnapshotSerializer(snapshot).data)
+
+    @extend_schema(responses={200: INSPECTION})
+    @action(detail=True)
+    def inspection(self, request: Request, pk: str) -> HttpResponse:
+        """The JSON of `whatif inspect`. 409 unless the import has succeeded."""
+        return stored_json(services.inspection_json(self.get_object()))

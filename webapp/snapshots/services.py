@@ -1,0 +1,135 @@
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+from typing import Any, BinaryIO, cast
+
+import msgspec
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.db import transaction
+from django.utils import timezone
+
+from simulator import ingest
+from simulator import scenario as engine
+from simulator.errors import InputError, Progress
+from simulator.kube.snapshot import Snapshot as Contents
+from webapp.accounts.models import User
+from webapp.clusters.services import cluster_named
+from webapp.jobs import files
+from webapp.jobs import services as jobs
+from webapp.jobs.execution import Columns
+from webapp.jobs.models import ACTIVE
+from webapp.snapshots.models import UPLOADS, Snapshot
+from webapp.text import storable
+
+CONTENTS, INSPECTION = "snapshot", "inspection"
+LONGEST_UPLOAD_PAUSE = timedelta(minutes=10)
+
+
+def create_snapshot(
+    uploads: Sequence[File[Any]],
+    user: User | None,
+    *,
+    name: str = "",
+    cluster: str = "",
+    paths: Sequence[str] = (),
+    is_demo: bool = False,
+) -> Snapshot:
+    """Queues an import. `paths` gives each file's place in a dropped folder, which an upload's own name loses."""
+    if not uploads:
+        raise InputError("no file was sent", field="file", fix="Attach one or more dumps as multipart form data.")
+    if paths and len(paths) != len(uploads):
+        raise InputError(f"{len(paths)} paths for {len(uploads)} files", field="path", fix="Send one each, or none.")
+    names = storable(list(paths) or [upload.name or "upload" for upload in uploads])
+    name = storable(name.strip()) or _default_name(names)
+    snapshot = Snapshot(name=name, file_names=names, created_by=user, is_demo=is_demo)
+    try:
+        for index, upload in enumerate(uploads):
+            default_storage.save(snapshot.upload(index), upload)
+        with transaction.atomic():
+            snapshot.cluster = cluster_named(cluster, user) if cluster.strip() else None
+            jobs.submit(snapshot)
+    except BaseException:
+        files.remove_folder(snapshot.upload_folder)
+        raise
+    return snapshot
+
+
+def import_upload(snapshot: Snapshot, progress: Progress) -> Columns:
+    names = {}
+    for index, name in enumerate(snapshot.file_names):
+        if not default_storage.exists(snapshot.upload(index)):
+            raise files.Unreadable.missing(snapshot.upload(index))
+        names[Path(default_storage.path(snapshot.upload(index)))] = name
+    contents = ingest.load_snapshot(list(names), lambda share, activity: progress(share * 0.8, activity), names=names)
+    progress(0.8, "Checking disruption budgets")
+    inspection = engine.inspect_snapshot(contents)
+    progress(0.9, "Storing the snapshot")
+    with tempfile.TemporaryFile() as file:
+        ingest.write_snapshot(contents, file)
+        default_storage.save(snapshot.output(CONTENTS), File(file))
+    files.write_json(snapshot.output(INSPECTION), msgspec.json.encode(inspection))
+    return {
+        "node_count": inspection.nodes,
+        "pod_count": inspection.pods,
+        "counts": {"Pod": len(contents.pods)} | {kind: len(objects) for kind, objects in contents.objects.items()},
+        "warnings": inspection.warnings,
+        "taken_at": contents.taken_at,
+        "kubernetes_version": contents.kubernetes_version,
+    }
+
+
+def load_contents(snapshot: Snapshot) -> Contents:
+    """The cluster itself. The last one read stays in memory."""
+    jobs.require_success(snapshot)
+    return _read_contents(snapshot.output(CONTENTS))
+
+
+def inspection_json(snapshot: Snapshot) -> bytes:
+    jobs.require_success(snapshot)
+    return files.read_json(snapshot.output(INSPECTION))
+
+
+def load_inspection(snapshot: Snapshot) -> engine.Inspection:
+    return msgspec.json.decode(inspection_json(snapshot), type=engine.Inspection)
+
+
+def update_snapshot(snapshot: Snapshot, user: User | None, *, name: str, cluster: str) -> Snapshot:
+    """Renames it, and files it under a cluster or, given "", under none."""
+    snapshot.name = storable(name.strip()) or snapshot.name
+    snapshot.cluster = cluster_named(cluster, user) if cluster.strip() else None
+    snapshot.save(update_fields=["name", "cluster"])
+    return snapshot
+
+
+def remove_stray_uploads() -> None:
+    """Catches what a process left when it was killed before saving the row, or just after ending the import."""
+    folders = files.listing(UPLOADS)[0]
+    waiting = {str(key) for key in Snapshot.objects.filter(status__in=ACTIVE).values_list("key", flat=True)}
+    for folder in (f"{UPLOADS}/{key}" for key in folders if key not in waiting):
+        with suppress(FileNotFoundError):
+            if timezone.now() - default_storage.get_modified_time(folder) > LONGEST_UPLOAD_PAUSE:
+                files.remove_folder(folder)
+
+
+@lru_cache(maxsize=1)
+def _read_contents(name: str) -> Contents:
+    try:
+        with default_storage.open(name) as file:
+            return ingest.read_snapshot(cast(BinaryIO, file))
+    except FileNotFoundError:
+        raise files.Unreadable.missing(name) from None
+    except InputError as error:
+        raise files.Unreadable(name, f"cannot be read: {str(error).rstrip('.')}") from None
+
+
+def _default_name(names: list[str]) -> str:
+    tops = {PurePosixPath(name.lstrip("/")).parts[:1] for name in names}
+    if len(names) > 1 and len(tops) == 1 and (top := tops.pop()):
+        return top[0]
+    return names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"

@@ -1,0 +1,11 @@
+from django.urls import include, path
+
+urlpatterns = [
+    path("api/v1/", include("webapp.api.urls")),
+    path("", include("webapp.accounts.urls")),
+    path("", include("webapp.pages.urls")),
+]
+
+handler400 = "webapp.api.errors.bad_request"
+handler404 = "webapp.api.errors.not_found"
+handler500 = "webapp.api.errors.server_error"
