@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar
 
 import msgspec
 
+from simulator.errors import InputError
 from simulator.kube.redact import redact
 
 Document = dict[str, Any]
@@ -96,8 +97,16 @@ class ClusterObject(KubeObject):
     namespaced: ClassVar[bool] = False
 
 
+def parse_json(raw: Json) -> Any:
+    """Fields that decoding skipped are first read here, so they can still be at fault."""
+    try:
+        return msgspec.json.decode(raw)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(f"an object cannot be read: {error}", fix="Export it again.") from None
+
+
 def parse_document(raw: Json) -> Document:
-    document: Document = without_nulls(msgspec.json.decode(raw))
+    document: Document = without_nulls(parse_json(raw))
     return document
 
 

@@ -1,0 +1,89 @@
+"""Small files that people write: scenarios, configurations, policies, price lists."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from simulator.errors import InputError
+from simulator.ingest.jsontext import MalformedJson, check_structure, is_json, split_json
+from simulator.ingest.sources import Sources
+from simulator.ingest.text import check_utf8, to_utf8, without_chatter
+from simulator.ingest.yamltext import parse_yaml
+from simulator.limits import limits
+
+
+@contextmanager
+def reading(source: str) -> Iterator[None]:
+    """Names the file in any InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise error.within(source=source) from None
+
+
+def read_text(data: bytes, source: str) -> str:
+    """The text of one file, without a byte order mark and with \\n line ends."""
+    with reading(source):
+        text = to_utf8(_only_file(data, source))
+        check_utf8(text)
+    return text.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_documents(data: bytes, source: str) -> list[Any]:
+    """The documents of one JSON or YAML file, empty ones left out, as values that JSON can hold."""
+    with reading(source):
+        return parse_documents(_only_file(data, source))
+
+
+def _only_file(data: bytes, source: str) -> bytes:
+    files = list(Sources("max_document_bytes").of_bytes(data, source))
+    if len(files) != 1:
+        raise InputError("is an archive, where one file is needed", fix="Unpack it, and give the file itself.")
+    return files[0].data
+
+
+def parse_documents(data: bytes) -> list[Any]:
+    data = to_utf8(data)
+    check_utf8(data)
+    if not is_json(data):
+        return _parse_yaml(data)
+    try:
+        return [_parse_json(document) for document in split_json(data, limits(), [])]
+    except MalformedJson as error:
+        try:
+            return _parse_yaml(data)
+        except InputError as second:
+            raise second if "Helm" in second.problem else error from None
+
+
+def _parse_yaml(data: bytes) -> list[Any]:
+    return [document for document in parse_yaml(without_chatter(data, []), limits()) if document is not None]
+
+
+def _parse_json(document: memoryview) -> Any:
+    check_structure(document, limits())
+    return json.loads(bytes(document), object_pairs_hook=_mapping, parse_float=_finite, parse_int=_integer)
+
+
+def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping: dict[str, Any] = {}
+    for key, value in pairs:
+        if mapping.setdefault(key, value) is not value and mapping[key] != value:
+            raise InputError(
+                f"the key {key!r} appears twice, with different values", fix="Keep one of them, or join the two."
+            )
+    return mapping
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise InputError(f"the number {text[:30]} is too large", fix="If it is text, put it in quotes.")
+    return number
+
+
+def _integer(text: str) -> int | float:
+    return int(text) if len(text) < 20 else _finite(text)

@@ -1,0 +1,131 @@
+"""What a dump lacks, and which answers that weakens."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+
+from simulator.kube.kinds import is_kept
+from simulator.kube.meta import KubeObject, OwnerRef
+from simulator.kube.pod import Pod
+
+Objects = dict[str, list[KubeObject]]
+
+_NEVER_EMPTY = {
+    "Node": "Nothing can be placed, drained or priced",
+    "Namespace": "Affinity terms that select namespaces by label may match the wrong pods",
+    "PriorityClass": "New pods that name a class cannot get its priority, which weakens preemption answers",
+    "Service": "The default spreading of pods behind a Service is left out of scores, so likely nodes may differ",
+}
+_MAY_BE_EMPTY = {
+    ("Pod",): "nodes look emptier than they are, so fit and capacity are overstated",
+    ("PodDisruptionBudget",): "drains, scale-down and descheduling look safer than they are",
+    ("DaemonSet",): "new nodes look roomier than they will be, so scale-up may ask for too few",
+    ("Deployment", "ReplicaSet", "StatefulSet"): (
+        "they cannot be scaled or rolled, and budgets may miscount their replicas"
+    ),
+    ("HorizontalPodAutoscaler",): "scaling to the autoscalers' maximum leaves their workloads out",
+    ("LimitRange", "ResourceQuota", "RuntimeClass"): (
+        "new pods miss the default requests, quotas or overhead that these set, so fit and capacity may be overstated"
+    ),
+    ("PersistentVolumeClaim", "PersistentVolume", "StorageClass"): (
+        "where pods with volumes can run cannot be judged, which weakens fit, drain and outage answers"
+    ),
+    ("Job", "CronJob", "ReplicationController"): "steps that name them find nothing",
+}
+_FOR_CLAIMS = {
+    ("CSINode", "CSIDriver", "CSIStorageCapacity", "VolumeAttachment"): (
+        "volume attach limits and storage capacity are not fully checked, so pods with volumes may seem to fit"
+    ),
+}
+
+
+def some_of(names: Collection[str]) -> str:
+    shown = sorted(names)[:3]
+    return ", ".join(shown) + (f" and {len(names) - len(shown):,} more" if len(names) > len(shown) else "")
+
+
+def gaps(pods: list[Pod], objects: Objects, kinds: frozenset[str]) -> Iterator[str]:
+    yield from _absent_nodes(pods, objects, kinds)
+    yield from _few_namespaces(pods, objects)
+    yield from _missing_kinds(kinds, has_claims="PersistentVolumeClaim" in objects)
+    yield from _absent_owners(pods, objects)
+    yield from _absent_claims(pods, objects)
+
+
+def _plural(kind: str) -> str:
+    return kind.removesuffix("y") + "ies" if kind.endswith("ty") else kind + ("es" if kind.endswith("s") else "s")
+
+
+def _pods(count: int, singular: str, plural: str) -> str:
+    return f"1 pod {singular}" if count == 1 else f"{count:,} pods {plural}"
+
+
+def _missing_kinds(kinds: frozenset[str], has_claims: bool) -> Iterator[str]:
+    for kind, effect in _NEVER_EMPTY.items():
+        if kind not in kinds:
+            yield f"The dump has no {_plural(kind)}. {effect}."
+    # kubectl's combined List looks the same whether a kind was not asked for or has no objects.
+    for group, effect in (_MAY_BE_EMPTY | (_FOR_CLAIMS if has_claims else {})).items():
+        if missing := [_plural(kind) for kind in group if kind not in kinds]:
+            listed = " or ".join(filter(None, (", ".join(missing[:-1]), missing[-1])))
+            yield f"The dump has no {listed}. If the cluster has some that were not exported, {effect}."
+
+
+def _absent_nodes(pods: list[Pod], objects: Objects, kinds: frozenset[str]) -> Iterator[str]:
+    nodes = {node.name for node in objects.get("Node", [])}
+    if not nodes and "Node" in kinds:
+        yield f"The cluster has no nodes. {_NEVER_EMPTY['Node']} until a scenario adds some."
+    if stranded := [pod.node for pod in pods if pod.node and pod.node not in nodes and not pod.finished]:
+        yield (
+            f"{_pods(len(stranded), 'is', 'are')} bound to nodes that are not in the dump ({some_of(set(stranded))})."
+            " Those nodes' room and zones are unknown, which weakens capacity, spread and outage answers."
+        )
+
+
+def _few_namespaces(pods: list[Pod], objects: Objects) -> Iterator[str]:
+    """Without --all-namespaces, `get` exports one namespace and `cluster-info dump` that one and kube-system."""
+    seen = {pod.shape.namespace for pod in pods}
+    listed = {namespace.name for namespace in objects.get("Namespace", [])}
+    if len(seen - {"kube-system"}) > 1 or not seen or "Node" not in objects:
+        return
+    if not listed or ("kube-system" in listed and "kube-system" not in seen):
+        yield (
+            f"Every pod is in {' or '.join(sorted(seen))}. If the dump was made without --all-namespaces,"
+            " nodes look emptier than they are, so fit and capacity are overstated."
+        )
+
+
+def _absent_owners(pods: list[Pod], objects: Objects) -> Iterator[str]:
+    present = {(kind, kept.namespace, kept.name) for kind, of_kind in objects.items() for kept in of_kind}
+    orphans = Counter[tuple[str, OwnerRef]]()
+    for pod in pods:
+        shape = pod.shape
+        if (owner := shape.owner) and (owner.kind, shape.namespace, owner.name) not in present and pod.active:
+            orphans[shape.namespace, owner] += 1
+    built_in, custom = Counter[str](), Counter[str]()
+    for (namespace, owner), count in orphans.items():
+        if owner.kind != "Node":  # a mirror pod's
+            group = built_in if is_kept(owner.kind, owner.api_version) else custom
+            group[f"{owner.kind} {namespace}/{owner.name}"] += count
+    if built_in:
+        yield (
+            f"{_pods(built_in.total(), 'has', 'have')} an owner that is not in the dump ({some_of(built_in)})."
+            " Those workloads' replica counts and templates are unknown, which weakens budget, scale and scale-up"
+            " answers."
+        )
+    if custom:
+        yield (
+            f"{_pods(custom.total(), 'belongs', 'belong')} to a custom resource ({some_of(custom)})."
+            " How its operator replaces or scales pods is unknown, which weakens drain and outage answers."
+        )
+
+
+def _absent_claims(pods: list[Pod], objects: Objects) -> Iterator[str]:
+    claims = {claim.key for claim in objects.get("PersistentVolumeClaim", [])}
+    wanted = [set(pod.claim_keys()) - claims for pod in pods if pod.shape.has_claims and pod.active]
+    if absent := set[str]().union(*wanted):
+        yield (
+            f"{_pods(sum(map(bool, wanted)), 'uses', 'use')} a claim that is not in the dump ({some_of(absent)})."
+            " Where those volumes can attach is unknown, which weakens drain and outage answers."
+        )
