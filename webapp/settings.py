@@ -148,6 +148,8 @@ else:
 DATABASES = {"default": _database}
 
 MEDIA_ROOT = DATA_DIR / "files"
+FILE_UPLOAD_TEMP_DIR = DATA_DIR / "incoming"  # Not /tmp, where what a killed server left would stay.
+FILE_UPLOAD_TEMP_DIR.mkdir(mode=0o700, exist_ok=True)
 FILE_UPLOAD_PERMISSIONS = 0o600
 FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
 MAX_UPLOAD_BYTES = _positive("WHATIF_MAX_UPLOAD_MIB", 2048) * 2**20

@@ -20,17 +20,19 @@ from kombu.utils.json import dumps, loads
 logger = logging.getLogger(__name__)
 
 
-class Channel(filesystem.Channel):  # type: ignore[misc]
+class Channel(filesystem.Channel):
     # Every queue is addressed by name, so there is no routing table for processes to share.
     supports_fanout = False
-    get_table = virtual.Channel.get_table
 
-    def _put(self, queue: str, payload: dict[str, Any], **options: Any) -> None:
+    def get_table(self, exchange: str) -> Any:
+        return virtual.Channel.get_table(self, exchange)
+
+    def _put(self, queue: str, message: Any, **options: Any) -> None:
         draft = self._folder(queue) / f"{time.time_ns():020}-{uuid.uuid4().hex}.draft"
-        draft.write_text(dumps(payload), encoding="utf-8")
+        draft.write_text(dumps(message), encoding="utf-8")
         draft.rename(draft.with_suffix(".msg"))
 
-    def _get(self, queue: str) -> Any:
+    def _get(self, queue: str, timeout: float | None = None) -> Any:
         for message in self._messages(queue):
             try:
                 claimed = message.rename(message.with_suffix(".claimed"))
@@ -62,10 +64,10 @@ class Channel(filesystem.Channel):  # type: ignore[misc]
         return folder
 
 
-class Transport(filesystem.Transport):  # type: ignore[misc]
+class Transport(filesystem.Transport):
     Channel = Channel
     implements = filesystem.Transport.implements.extend(exchange_type=frozenset(["direct"]))
 
-    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+    def drain_events(self, connection: Any, timeout: float | None = None, **options: Any) -> None:
         # Celery acknowledges finished tasks only between calls. At its own timeout, a full worker would idle for 2 s.
-        super().drain_events(connection, timeout and min(timeout, self.polling_interval))
+        super().drain_events(connection, timeout=timeout and min(timeout, self.polling_interval or timeout))

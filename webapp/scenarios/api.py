@@ -61,7 +61,7 @@ class ScenarioViewSet(RowViewSet[Scenario]):
 
 
 def _sent(request: Request) -> engine.Scenario:
-    if isinstance(body := request.data.get("body"), bytes):
+    if isinstance(request.data, dict) and isinstance(body := request.data.get("body"), bytes):
         return engine.read_scenario(body, "request body")
     if len(uploads := request.FILES.getlist("file")) == 1:
         return engine.read_scenario(read_limited(uploads[0]), uploads[0].name)

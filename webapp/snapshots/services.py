@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import tempfile
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
@@ -9,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, cast
 
 import msgspec
+from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db import transaction
@@ -115,6 +117,10 @@ def remove_stray_uploads() -> None:
         with suppress(FileNotFoundError):
             if timezone.now() - default_storage.get_modified_time(folder) > LONGEST_UPLOAD_PAUSE:
                 files.remove_folder(folder)
+    for path in settings.FILE_UPLOAD_TEMP_DIR.iterdir():
+        with suppress(FileNotFoundError):
+            if time.time() - path.stat().st_mtime > LONGEST_UPLOAD_PAUSE.total_seconds():
+                path.unlink()
 
 
 @lru_cache(maxsize=1)

@@ -84,6 +84,11 @@ def test_uploads_that_a_killed_process_left_are_removed(user, settings, stored_f
     for snapshot in (waiting, ended, rowless):
         os.utime(settings.MEDIA_ROOT / snapshot.upload_folder, (0, 0))
 
+    for name in ("half-received", "being-received"):
+        (settings.FILE_UPLOAD_TEMP_DIR / name).touch()
+    os.utime(settings.FILE_UPLOAD_TEMP_DIR / "half-received", (0, 0))
+
     services.remove_stray_uploads()
 
+    assert [path.name for path in settings.FILE_UPLOAD_TEMP_DIR.iterdir()] == ["being-received"]
     assert set(stored_files()) == {waiting.upload(0), arriving.upload(0)}
