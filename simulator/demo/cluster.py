@@ -6,11 +6,12 @@ import json
 from collections.abc import Iterator
 
 from simulator.demo.nodes import Host, autoscaler_status, choose_host, hosts, node_documents
-from simulator.demo.objects import Document, ago, condition, make, owned_by, suffix, uid
+from simulator.demo.objects import ago, condition, make, owned_by, suffix, uid
 from simulator.demo.pods import disk, live_pod, live_requests
 from simulator.demo.policies import cluster_settings, companions
 from simulator.demo.tables import APPS, App
 from simulator.demo.templates import labels, pod_template, workload_spec
+from simulator.kube.meta import Document
 
 
 def demo_documents() -> list[Document]:

@@ -18,7 +18,6 @@ from simulator.demo.objects import (
     TAKEN_AT,
     ZONE,
     ZONES,
-    Document,
     ago,
     condition,
     digest,
@@ -26,6 +25,7 @@ from simulator.demo.objects import (
     uid,
 )
 from simulator.demo.tables import POOLS, App, Pool
+from simulator.kube.meta import Document
 
 NODE_AGE = 20 * 24 * 60
 _QUIET_PENALTY = 2.6

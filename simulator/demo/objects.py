@@ -5,11 +5,9 @@ from __future__ import annotations
 import hashlib
 import uuid
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 from simulator.kube.kinds import KINDS
-
-Document = dict[str, Any]
+from simulator.kube.meta import Document
 
 TAKEN_AT = datetime(2026, 3, 12, 9, 30, tzinfo=UTC)
 ZONE, HOST, ARCH = "topology.kubernetes.io/zone", "kubernetes.io/hostname", "kubernetes.io/arch"

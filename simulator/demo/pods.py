@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from simulator.demo.nodes import NODE_AGE, Host
-from simulator.demo.objects import EBS, ZONE, Document, ago, condition, digest, make, owned_by, requiring, uid
+from simulator.demo.objects import EBS, ZONE, ago, condition, digest, make, owned_by, requiring, uid
 from simulator.demo.tables import PRIORITIES, SIDECAR, SPACES, App
 from simulator.demo.templates import REQUIRED, claim_spec, labels, resources
+from simulator.kube.meta import Document
 
 _DEFAULT_TOLERATIONS = [
     {"key": f"node.kubernetes.io/{state}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}

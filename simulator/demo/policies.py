@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from simulator.demo.objects import EBS, Document, digest, make
+from simulator.demo.objects import EBS, digest, make
 from simulator.demo.pods import live_requests
 from simulator.demo.tables import APPS, PRIORITIES, SPACES, App
 from simulator.demo.templates import labels, resources, selector
+from simulator.kube.meta import Document
 
 
 def cluster_settings() -> Iterator[Document]:

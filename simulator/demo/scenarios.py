@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 from dataclasses import replace
 
-from simulator.demo.objects import GROUP, ZONE, ZONES, Document
+from simulator.demo.objects import GROUP, ZONE, ZONES
 from simulator.demo.tables import APPS, NODE_CRITICAL, App
 from simulator.demo.templates import manifest
+from simulator.kube.meta import Document
 
 
 def example_scenarios() -> list[Document]:

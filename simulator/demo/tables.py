@@ -1,7 +1,6 @@
 """The demo cluster's pools, namespaces and workloads. CPU is in millicores and memory in MiB."""
 
 # A table row reads best on one line.
-# ruff: noqa: E501
 
 # A table row reads best on one line.
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from simulator.demo.objects import ARCH, GPU, HOST, POOL, ZONE, ZONES, Document, make
+from simulator.demo.objects import ARCH, GPU, HOST, POOL, ZONE, ZONES, make
 from simulator.demo.tables import POOLS, SPACES, App
+from simulator.kube.meta import Document
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _TAINTS = {pool.name: pool.taint for pool in POOLS}

@@ -1,0 +1,1 @@
+"""Holds the product to what a real Kubernetes control plane answers. See docs/conformance.md."""

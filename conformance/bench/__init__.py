@@ -1,0 +1,1 @@
+"""Times the product, and the real scheduler, on the same work."""

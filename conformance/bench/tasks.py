@@ -1,0 +1,117 @@
+"""The timed tasks. To add one, write a function here under `@task`; its name is the task's."""
+
+from __future__ import annotations
+
+import random
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from conformance.bench.large_cluster import template, workload
+from conformance.bench.subject import Subject, Timed, timed
+from conformance.objects import ZONE, scenario
+from conformance.product import ProductError
+from simulator.kube.meta import Document
+
+Figures = dict[str, float]
+"""By a name that gives the unit."""
+Task = Callable[[Subject], Figures]
+TASKS: dict[str, Task] = {}
+
+_JSON_LOADS = """
+import json, pathlib, sys, time
+start = time.perf_counter()
+json.loads(pathlib.Path(sys.argv[1]).read_bytes())
+print(time.perf_counter() - start)
+"""
+_STORE = """
+import pathlib, sys
+from simulator.ingest import load_snapshot, write_snapshot
+with open(sys.argv[2], "wb") as file:
+    write_snapshot(load_snapshot([pathlib.Path(sys.argv[1])]), file)
+"""
+
+
+def task(function: Task) -> Task:
+    TASKS[function.__name__.replace("_", "-")] = function
+    return function
+
+
+def costs(run: Timed) -> Figures:
+    """The product's own timings, where it gives them, and the whole process's."""
+    own = {f"{phase} s": seconds for phase, seconds in run.answer.get("seconds", {}).items()}
+    return own | {"process s": run.wall_seconds, "process CPU s": run.cpu_seconds, "peak MiB": run.peak_mib}
+
+
+@task
+def schedule(subject: Subject) -> Figures:
+    run = timed("run", snapshot=subject.snapshot, scenario=subject.scenario)
+    placed, pending = run.answer["summary"]["placed"], run.answer["summary"]["pending"]
+    if subject.must_place not in (None, placed):
+        raise ProductError(f"placed {placed} pods, though all {subject.must_place} fit")
+    rate = placed / max(run.answer["seconds"]["simulate"], 1e-3)
+    return {"placed": placed, "pending": pending, "pods/s": rate} | costs(run)
+
+
+@task
+def load(subject: Subject) -> Figures:
+    figures = costs(timed("run", snapshot=subject.snapshot, scenario=scenario()))
+    plain = subprocess.run([sys.executable, "-c", _JSON_LOADS, subject.snapshot], capture_output=True, text=True)
+    if plain.returncode == 0:  # a folder, an archive or YAML has no such yardstick
+        figures |= {"json.loads s": float(plain.stdout), "file MiB": subject.snapshot.stat().st_size / 2**20}
+    return figures
+
+
+@task
+def reopen(subject: Subject) -> Figures:
+    """The snapshot as the server stores it."""
+    with tempfile.TemporaryDirectory() as folder:
+        stored = Path(folder, "snapshot.zst")
+        done = subprocess.run([sys.executable, "-c", _STORE, subject.snapshot, stored], capture_output=True, text=True)
+        if done.returncode:
+            raise ProductError(f"could not store the snapshot: {done.stderr.strip()[-300:]}")
+        return costs(timed("run", snapshot=stored, scenario=scenario())) | {"file MiB": stored.stat().st_size / 2**20}
+
+
+def _deployment(replicas: int) -> Document:
+    pod = template(random.Random(0), "bench", "plain")
+    pod["spec"]["containers"][0]["resources"] = {"requests": {"cpu": "2", "memory": "4Gi"}}
+    pod["spec"]["topologySpreadConstraints"] = [
+        {
+            "maxSkew": 1,
+            "topologyKey": ZONE,
+            "whenUnsatisfiable": "ScheduleAnyway",
+            "labelSelector": {"matchLabels": {"app": "bench"}},
+        }
+    ]
+    return workload("Deployment", "bench", "default", pod, replicas)
+
+
+@task
+def capacity(subject: Subject) -> Figures:
+    run = timed("capacity", snapshot=subject.snapshot, manifest=_deployment(1))
+    return {"replicas": run.answer["workloads"][0]["replicas"]} | costs(run)
+
+
+@task
+def scale_up(subject: Subject) -> Figures:
+    """A thousand more pods than there is room for."""
+    steps: list[Document] = [
+        {"apply": {"manifests": [_deployment(int(capacity(subject)["replicas"]) + 1000)]}},
+        {"scaleUp": {}},
+    ]
+    run = timed("run", snapshot=subject.snapshot, scenario=scenario(*steps))
+    return {"nodes added": run.answer["summary"]["nodesAdded"], "pending": run.answer["summary"]["pending"]} | costs(
+        run
+    )
+
+
+@task
+def scale_down(subject: Subject) -> Figures:
+    run = timed("run", snapshot=subject.snapshot, scenario=scenario({"scaleDown": {}}))
+    return {
+        "nodes removed": run.answer["summary"]["nodesRemoved"],
+        "evicted": run.answer["summary"]["evicted"],
+    } | costs(run)

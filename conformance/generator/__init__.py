@@ -1,0 +1,1 @@
+"""Seeded small clusters, and probe pods that mix every scheduling feature."""

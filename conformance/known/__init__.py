@@ -1,0 +1,1 @@
+"""Small situations whose right answers are known by reasoning."""

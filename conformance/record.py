@@ -1,0 +1,134 @@
+"""Records what the real scheduler and eviction API answer on a seeded cluster."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from conformance.casefile import FORMAT
+from conformance.generator.basic import Generator
+from conformance.generator.extended import ExtendedGenerator
+from simulator.kube.meta import Document
+from simulator.remote.controlplane import INVALID, ApiError, ControlPlane, ControlPlaneError
+from simulator.remote.probing import Prober, probing, profile_of, verdict
+from simulator.remote.recreate import address, collection, key
+
+
+def record(binaries: Path, seed: int, *, extended: bool = False) -> Document:
+    generator = ExtendedGenerator(seed) if extended else Generator(seed)
+    config = generator.scheduler_config()
+    with ControlPlane(binaries) as plane:
+        early = ("Namespace", "LimitRange")  # so that a victim put back is admitted unchanged
+        plane.load(obj for obj in generator.objects if obj["kind"] in early)
+        plane.load(obj for obj in generator.objects if obj["kind"] not in early)
+        _settle_budgets(plane)
+        snapshot = plane.dump()
+        pods = [obj for obj in snapshot["items"] if obj["kind"] == "Pod"]
+        evictable = {key(pod): _evictable(plane, pod) for pod in pods}
+        nominees = [pod for pod in pods if "nodeName" not in pod["spec"]]
+        for pod in nominees:
+            plane.remove(pod)
+        with probing(plane, config) as prober:
+            session = _Session(plane, prober, pods, {key(pod): pod for pod in nominees})
+            for pod in nominees:
+                prober.park(pod)
+            probes = [probe for drawn in generator.all_probes() if (probe := session.probe(*drawn))]
+            pending = [session.nominee(pod) for pod in nominees]
+        version = plane.call("GET", "/version")["gitVersion"]
+    about = {"format": FORMAT, "generator": generator.name, "seed": seed, "kubernetes": version}
+    return about | {
+        "schedulerConfig": config,
+        "snapshot": snapshot,
+        "probes": probes,
+        "pending": pending,
+        "evictable": evictable,
+    }
+
+
+def _settle_budgets(plane: ControlPlane) -> None:
+    """Let the real disruption controller fill in every PodDisruptionBudget's status."""
+
+    def settled() -> bool:
+        budgets = plane.call("GET", collection("PodDisruptionBudget"))["items"]
+        return all(budget["status"].get("observedGeneration") for budget in budgets)
+
+    plane.spawn(
+        "kube-controller-manager", f"--kubeconfig={plane.kubeconfig}", "--controllers=disruption",
+        "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=500",
+    )  # fmt: skip
+    plane.wait_for("the disruption controller", settled, pause=0.2)
+    plane.stop("kube-controller-manager")
+
+
+def _evictable(plane: ControlPlane, pod: Document) -> bool:
+    meta = {field: pod["metadata"][field] for field in ("name", "namespace")}
+    try:
+        plane.call(
+            "POST",
+            f"{address(pod)}/eviction?dryRun=All",
+            {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": meta},
+        )
+    except ApiError as error:
+        if error.code not in (429, 500):  # 500: more than one budget covers the pod
+            raise
+        return False
+    return True
+
+
+@dataclass
+class _Session:
+    """Puts questions to the scheduler, and leaves the cluster after each as the snapshot shows it."""
+
+    plane: ControlPlane
+    prober: Prober
+    pods: list[Document]
+    parked: dict[str, Document]
+
+    def probe(self, manifest: Document, features: list[str]) -> Document | None:
+        try:
+            return {"manifest": manifest, "features": features} | self._answers(manifest)
+        except ApiError as error:
+            if error.code != INVALID:
+                raise
+            return None  # the random mix made an invalid pod
+
+    def nominee(self, pod: Document) -> Document:
+        """A copy takes the pod's place for a while, since a pod does not compete with its own nomination."""
+        self.plane.remove(self.parked.pop(key(pod)))
+        answers = self._answers(pod, "-copy", pod["status"]["nominatedNodeName"])
+        self.prober.park(pod)
+        self.parked[key(pod)] = pod
+        return {"pod": key(pod)} | answers
+
+    def _answers(self, pod: Document, suffix: str = "", nominated: str = "") -> Document:
+        answer = self.prober.ask(pod, suffix, nominated=nominated)
+        if not answer.message.startswith("0/"):
+            raise ControlPlaneError(f"The scheduler failed on {key(pod)}: {answer.message}")
+        found: Document = {"feasible": answer.feasible, "reasons": answer.reasons, "scores": {}}
+        if answer.keeps_nomination:
+            found["node"] = nominated
+        elif len(answer.feasible) > 1:
+            found["scores"] = self.prober.ask(pod, suffix, scored=True).scores
+        elif not answer.feasible:
+            found |= {"message": answer.message, "preemption": self._preemption(pod, nominated)}
+        return found
+
+    def _preemption(self, manifest: Document, nominated: str) -> Document | None:
+        """Let the real preemption happen, note it, and undo it."""
+        pod = self.prober.submit(manifest, "-preempts", profile_of(manifest), nominated)
+        self.plane.remove(pod)
+        node = pod["status"].get("nominatedNodeName")
+        if not node or "preemption: not eligible" in verdict(pod):
+            return None
+        on_node = self.plane.call("GET", f"{collection('Pod')}?fieldSelector=spec.nodeName={node}")["items"]
+        targets = {
+            key(p) for p in on_node if any(c["type"] == "DisruptionTarget" for c in p["status"].get("conditions", []))
+        }
+        victims = [p for p in self.pods if key(p) in targets and "deletionTimestamp" not in p["metadata"]]
+        for parked in self.parked.values():  # a preemptor clears lesser pods' nominations to its node
+            if parked["status"]["nominatedNodeName"] == node:
+                self.plane.set_status(parked, {"nominatedNodeName": node})
+        for victim in victims:
+            self.plane.remove(victim)
+            self.plane.create(victim)
+        return {"node": node, "victims": sorted(map(key, victims))}
