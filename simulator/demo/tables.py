@@ -1,8 +1,10 @@
 """The demo cluster's pools, namespaces and workloads. CPU is in millicores and memory in MiB."""
 
 # A table row reads best on one line.
+# ruff: noqa: E501
 
 # A table row reads best on one line.
+# ruff: noqa: E501
 
 from __future__ import annotations
 
