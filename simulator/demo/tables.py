@@ -3,9 +3,6 @@
 # A table row reads best on one line.
 # ruff: noqa: E501
 
-# A table row reads best on one line.
-# ruff: noqa: E501
-
 from __future__ import annotations
 
 from dataclasses import dataclass
