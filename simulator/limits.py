@@ -12,6 +12,10 @@ from simulator.kube.quantity import parse_milli
 _DEEPEST = 200
 
 
+class PastLimit(InputError):
+    """The input may be sound, but there is too much of it."""
+
+
 @dataclass(frozen=True, slots=True)
 class Limits:
     max_dump_bytes: int = 2 * 2**30
@@ -27,9 +31,9 @@ class Limits:
     """What the YAML aliases of one file may expand to."""
     max_archive_members: int = 200_000
 
-    def refusal(self, limit: str, what: str, source: str = "") -> InputError:
+    def refusal(self, limit: str, what: str, source: str = "") -> PastLimit:
         """The error for going past `limit`, such as `refusal("max_pods", "pods")`."""
-        return InputError(
+        return PastLimit(
             f"more than {getattr(self, limit):,} {what}",
             source=source,
             fix=f"Make the input smaller, or raise {_variable(limit)}.",

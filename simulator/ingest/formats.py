@@ -12,9 +12,11 @@ from msgspec import Raw
 
 from simulator.errors import InputError
 from simulator.ingest.collect import Collector
+from simulator.ingest.jsontext import check_structure
 from simulator.kube.decode import convert, decode_object, field_error
 from simulator.kube.kinds import KINDS, is_kept
 from simulator.kube.meta import Json, Part, Time, parse_document
+from simulator.limits import PastLimit
 
 T = TypeVar("T")
 
@@ -87,7 +89,9 @@ def _opens_with(raw: Json, bracket: bytes) -> bool:
 def kind_by_name(file: str) -> str:
     """Older support bundles hold bare arrays, in files such as nodes.json and pods/default.json."""
     path = PurePosixPath(file)
-    names = (path.parent.name, path.name.partition(".")[0].removesuffix("-errors"))
+    names = [path.name.partition(".")[0].removesuffix("-errors"), path.parent.name]
+    if path.parent.parent.name == "cluster-resources":  # the file is named after a namespace, which may be "jobs"
+        del names[0]
     return next((kind for name in names if (kind := _FILE_NAMES.get(name.replace("-", "").lower()))), "")
 
 
@@ -119,6 +123,7 @@ class DumpReader:
             self._collector.add(kind, api_version, document)
             return top.metadata != _NULL and not api_version.startswith("whatif/")
         elif top.node_list:
+            check_structure(memoryview(document), self._collector.limits, list_depth=4)
             self._autoscaler(_decode(document, _AutoscalerSnapshot))
         elif top.nodes and top.pods and (_opens_with(top.nodes, b"[") or top.nodes == _NULL):
             self._simulator(_decode(document, dict[str, Raw]))
@@ -178,11 +183,12 @@ class DumpReader:
                 if not kind:
                     raise _kind_missing()
                 if kind.endswith("List"):
+                    check_structure(memoryview(item), self._collector.limits)
                     self._list(_decode(item, _Top), kind.removesuffix("List"))
                 else:
                     self._collector.add(kind, api_version, item)
             except InputError as error:
-                if " " in error.subject or "WHATIF_MAX" in error.fix:  # the object is named, or is not to blame
+                if " " in error.subject or isinstance(error, PastLimit):  # the object is named, or is not to blame
                     raise
                 raise error.within(field=f"{field}[{index}]") from None
 
@@ -206,9 +212,9 @@ class DumpReader:
         booting = 0
         for index, host in enumerate(hosts := snapshot.node_list or []):
             self._advance(index / len(hosts))
+            collector.add("Node", "", host.node)
             node = decode_object("Node", host.node)
             booting += _UPCOMING in node.metadata.annotations
-            collector.add("Node", "", host.node)
             for pod in host.pods or []:
                 collector.add("Pod", "", _with_default(pod, "spec", "nodeName", node.name))
         self._items(snapshot.unscheduled_pods_can_be_scheduled or [], "UnscheduledPodsCanBeScheduled", "Pod")

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 
 from simulator.kube.kinds import is_kept
 from simulator.kube.meta import KubeObject, OwnerRef
+from simulator.kube.node import Node
 from simulator.kube.pod import Pod
 
 Objects = dict[str, list[KubeObject]]
@@ -29,9 +30,9 @@ _MAY_BE_EMPTY = {
         "new pods miss the default requests, quotas or overhead that these set, so fit and capacity may be overstated"
     ),
     ("PersistentVolumeClaim", "PersistentVolume", "StorageClass"): (
-        "where pods with volumes can run cannot be judged, which weakens fit, drain and outage answers"
+        "fit, drain and outage answers cannot tell where pods with volumes may run"
     ),
-    ("Job", "CronJob", "ReplicationController"): "steps that name them find nothing",
+    ("Job", "CronJob"): "steps that name them find nothing",
 }
 _FOR_CLAIMS = {
     ("CSINode", "CSIDriver", "CSIStorageCapacity", "VolumeAttachment"): (
@@ -47,7 +48,8 @@ def some_of(names: Collection[str]) -> str:
 
 def gaps(pods: list[Pod], objects: Objects, kinds: frozenset[str]) -> Iterator[str]:
     yield from _absent_nodes(pods, objects, kinds)
-    yield from _few_namespaces(pods, objects)
+    yield from _few_namespaces(pods, objects, kinds)
+    yield from _trimmed(pods, objects)
     yield from _missing_kinds(kinds, has_claims="PersistentVolumeClaim" in objects)
     yield from _absent_owners(pods, objects)
     yield from _absent_claims(pods, objects)
@@ -83,16 +85,31 @@ def _absent_nodes(pods: list[Pod], objects: Objects, kinds: frozenset[str]) -> I
         )
 
 
-def _few_namespaces(pods: list[Pod], objects: Objects) -> Iterator[str]:
+def _few_namespaces(pods: list[Pod], objects: Objects, kinds: frozenset[str]) -> Iterator[str]:
     """Without --all-namespaces, `get` exports one namespace and `cluster-info dump` that one and kube-system."""
     seen = {pod.shape.namespace for pod in pods}
     listed = {namespace.name for namespace in objects.get("Namespace", [])}
-    if len(seen - {"kube-system"}) > 1 or not seen or "Node" not in objects:
+    if len(seen - {"kube-system"}) > 1 or "Pod" not in kinds or "Node" not in objects:
         return
     if not listed or ("kube-system" in listed and "kube-system" not in seen):
+        found = f"Every pod is in {' or '.join(sorted(seen))}" if seen else "The lists of pods are empty"
         yield (
-            f"Every pod is in {' or '.join(sorted(seen))}. If the dump was made without --all-namespaces,"
+            f"{found}. If the dump was made without --all-namespaces,"
             " nodes look emptier than they are, so fit and capacity are overstated."
+        )
+
+
+def _trimmed(pods: list[Pod], objects: Objects) -> Iterator[str]:
+    """Tools that tidy an export, or one cut short, leave objects that would read as asking or offering nothing."""
+    if hollow := [pod.key for pod in pods if not pod.shape.spec.containers]:
+        yield (
+            f"{_pods(len(hollow), 'has', 'have')} no containers ({some_of(hollow)}). What they request is unknown,"
+            " so fit and capacity are overstated. Export whole objects."
+        )
+    if sizeless := [node.name for node in objects.get("Node", []) if isinstance(node, Node) and not node.allocatable]:
+        yield (
+            f"Some nodes have no status.allocatable ({some_of(sizeless)}). Their size is unknown, so nothing is"
+            " placed on them. Export whole objects."
         )
 
 

@@ -77,8 +77,8 @@ def too_deep(limits: Limits) -> InputError:
     return limits.refusal("max_depth", "levels of nesting")
 
 
-def check_structure(document: bytes | memoryview, limits: Limits) -> None:
-    """Refuses well-formed JSON that nests too deeply, or whose outer lists are too long to be split."""
+def check_structure(document: bytes | memoryview, limits: Limits, list_depth: int = 2) -> None:
+    """Refuses well-formed JSON that nests too deeply, or has too many entries down to `list_depth` to be split."""
     if len(document) <= 2 * limits.max_depth:
         return
     depth = entries = quoted = 0
@@ -98,7 +98,7 @@ def check_structure(document: bytes | memoryview, limits: Limits) -> None:
             continue
         depths = _STEPS.take(marks).cumsum(dtype=np.int32) + depth
         depth = int(depths[-1])
-        entries += int(np.count_nonzero((depths <= 2) & (marks == ord(","))))
+        entries += int(np.count_nonzero((depths <= list_depth) & (marks == ord(","))))
         if depths.max() > limits.max_depth:
             raise too_deep(limits)
         if entries > limits.max_objects:

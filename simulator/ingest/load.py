@@ -22,10 +22,12 @@ from simulator.ingest.yamltext import dump_as_json
 from simulator.kube.kinds import KINDS
 from simulator.kube.meta import Document, Json
 from simulator.kube.snapshot import Snapshot
+from simulator.limits import PastLimit
 
 _KEPT_KIND = re.compile(rf"""kind["']?\s*:\s*["']?(?:{"|".join(KINDS)})(?:List)?\b""".encode())
 _OTHER_FORMATS = re.compile(rb'"(?:NodeList|gitVersion|pvcs)"|kind"?: ?"?(?:List|Status)\b|^pvcs:', re.M)
 _TABLE = re.compile(rb"^(?:NAMESPACE +)?NAME {2,}[A-Z]|^Name: {2,}\S", re.M)
+_JSON_BELOW = re.compile(rb'\n\{\s*"(?:apiVersion|kind)"\s*:\s*"(?:v1|\w*List)"')
 _MUST_GATHER = (
     "A must-gather holds only the platform's own namespaces unless more were asked for. If the cluster runs other"
     " pods, nodes look emptier than they are, so fit and capacity are overstated."
@@ -73,14 +75,21 @@ class _Import:
                 self._read(file)
         if len(self._stored) == 1 and not self._recognised and not self._passed:
             return self._stored[0]
+        shown = ", ".join(names.get(str(path), str(path)) for path in paths)
+        nothing = self._passed[0] if self._passed else _no_objects("holds no Kubernetes objects", shown)
         if not self._recognised and not self._stored:
-            shown = ", ".join(names.get(str(path), str(path)) for path in paths)
-            raise self._passed[0] if self._passed else _no_objects("holds no Kubernetes objects", shown)
+            raise nothing
         for stored in self._stored:
             self._merge(stored)
         self._collector.warnings |= {f"{error.source} was passed over: it {error.problem}." for error in self._passed}
         self._reader.finish()
-        return self._collector.snapshot()
+        snapshot = self._collector.snapshot()
+        if not snapshot.kinds:  # valid as an empty List, but not when there is a sign that the export went wrong
+            for name, complaint in self._reader.complaints.items():
+                raise _unrecognised(name, b"", complaint)
+            if self._passed or snapshot.kubernetes_version:
+                raise nothing
+        return snapshot
 
     def _advance(self, share_of_file: float) -> None:
         """Tells of each hundredth, and now and then in between so that the caller can cancel."""
@@ -93,7 +102,7 @@ class _Import:
 
     def _read(self, file: File) -> None:
         if file.data.startswith(STORED_MAGIC):
-            self._stored.append(open_stored(file.data))
+            self._stored.append(open_stored(file.data, lambda size: self._sources.spend(size, file.name)))
             return
         complaints: list[str] = []
         recognised, data = False, file.data
@@ -104,14 +113,16 @@ class _Import:
             for document in self._documents(data, complaints):
                 recognised |= self._reader.read(document, file.name)
         except InputError as error:
-            if recognised or "WHATIF_MAX" in error.fix or mentions_objects(data) or (is_json(data) and file.named):
+            if recognised or isinstance(error, PastLimit) or mentions_objects(data) or is_json(data):
                 raise
+        if not recognised and not is_json(data) and _JSON_BELOW.search(data, 0, 2**16):
+            raise InputError("is text above the JSON", field="line 1", fix="Remove everything before the first {.")
         self._recognised |= recognised
         for complaint in complaints:
             self._reader.complain(file.name, complaint)
         if recognised and "/cluster-scoped-resources/" in file.name:
             self._collector.warnings.add(_MUST_GATHER)
-        if file.named and not recognised:
+        if not recognised and (file.named or kind_by_name(file.name)):
             self._passed.append(_unrecognised(file.name, data, self._reader.complaints.get(file.name, "")))
 
     def _bears_on_snapshot(self, name: str, data: bytes) -> bool:
@@ -121,8 +132,6 @@ class _Import:
             if data.strip() not in (b"", b"null", b"[]", b"{}"):
                 self._reader.complain(name, " ".join(data[:300].decode(errors="replace").split()))
             return False
-        if kind and not data.strip():
-            self._passed.append(_no_objects("is empty", name))
         return bool(kind or _KEPT_KIND.search(data) or _OTHER_FORMATS.search(data))
 
     def _documents(self, data: bytes, complaints: list[str]) -> Iterator[Json]:

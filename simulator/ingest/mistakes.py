@@ -17,6 +17,7 @@ from simulator.kube.podspec import PodSpec
 from simulator.kube.workloads import CronJob, Workload
 
 _POD_SPEC = msgspec.inspect.type_info(PodSpec)
+_NEAR = 0.85
 _PLACEMENT = frozenset(
     {"containers", "initContainers", "resources", "requests", "limits", "nodeSelector", "affinity", "tolerations"}
     | {"topologySpreadConstraints", "priorityClassName", "nodeAffinity", "podAffinity", "podAntiAffinity"}
@@ -48,6 +49,8 @@ def check_rendered(document: Document) -> None:
 
 def check_kind(kind: str, api_version: str) -> None:
     """A misspelt built-in kind must not pass for a custom resource."""
+    if not (kind.isascii() and kind.replace("-", "").isalnum()):
+        raise InputError(f"{kind!r} cannot be a kind", field="kind", fix="Write it in plain letters, like Deployment.")
     if is_kept(kind, api_version) or "." in group_of(api_version):
         return
     ours = {name.lower(): name for name, known in KINDS.items() if "." not in known.group or name == kind}
@@ -55,7 +58,7 @@ def check_kind(kind: str, api_version: str) -> None:
         raise InputError(
             f"{api_version} has no {kind}", field="apiVersion", fix=f"Write apiVersion: {KINDS[kind].api_version}."
         )
-    if close := difflib.get_close_matches(kind.lower(), ours, n=1, cutoff=0.85):
+    if close := difflib.get_close_matches(kind.lower(), ours, n=1, cutoff=_NEAR):
         raise InputError(f"there is no kind {kind!r}", field="kind", fix=f"Did you mean {ours[close[0]]!r}?")
 
 
@@ -73,8 +76,9 @@ def check_workload(document: Document, decoded: Pod | KubeObject) -> None:
             raise InputError(
                 "does not belong here", field=".".join([*path[:depth], field]), fix=f"Move it under {where}."
             )
-        if depth and "replicas" not in part and "replica" in map(str.lower, part):
-            raise InputError("is not a field", field="spec.replica", fix="Did you mean 'replicas'?")
+        for field in part if depth == 1 else ():
+            if field != "replicas" and difflib.get_close_matches(field.lower(), ["replicas"], 1, _NEAR):
+                raise InputError("is not a field", field=f"spec.{field}", fix="Did you mean 'replicas'?")
         part = part.get(step, {})
     for error in _stray_fields(part, _POD_SPEC, where):
         raise error
@@ -101,6 +105,6 @@ def _stray_fields(value: Any, wanted: msgspec.inspect.Type, where: str) -> Itera
                 yield from _stray_fields(inner, known[field], f"{where}.{field}")
             elif field in _PLACEMENT or (field in ("cpu", "memory") and "requests" in known):
                 yield InputError("does not belong here", field=f"{where}.{field}", fix="Check its indentation.")
-            elif field not in _LOOKALIKES and (close := difflib.get_close_matches(field.lower(), spellings, 1, 0.86)):
+            elif field not in _LOOKALIKES and (close := difflib.get_close_matches(field.lower(), spellings, 1, _NEAR)):
                 fix = f"Did you mean {spellings[close[0]]!r}?"
                 yield InputError("is not a field", field=f"{where}.{field}", fix=fix)

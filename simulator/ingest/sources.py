@@ -134,7 +134,7 @@ class Sources:
             elif not (named or _DATA_NAME.search(name) or head.startswith(STORED_MAGIC) or mentions_objects(head)):
                 return
             elif size:
-                self._spend("files", size, name)
+                self.spend(size, name)
                 inner.seek(0)
                 yield File(name, inner.read(size), named)
             else:
@@ -150,7 +150,7 @@ class Sources:
                         yield from self._unpack(f"{name}/{inner_name}", inner, False, layers + 1)
 
     def _tar(self, name: str, stream: Any, layers: int) -> Iterator[File]:
-        stream.count = lambda size: self._spend("archives", size, name)
+        stream.count = lambda size: self.spend(size, name, "archives")
         with tarfile.open(fileobj=stream, mode="r|", tarinfo=_WholeHeader) as archive:
             for member in archive:
                 self._count_member(name)
@@ -162,11 +162,12 @@ class Sources:
     def _read(self, name: str, stream: _Stream, purse: str) -> bytes:
         whole = io.BytesIO()
         while chunk := stream.read(_CHUNK):
-            self._spend(purse, len(chunk), name)
+            self.spend(len(chunk), name, purse)
             whole.write(chunk)
         return whole.getvalue()
 
-    def _spend(self, purse: str, size: int, name: str) -> None:
+    def spend(self, size: int, name: str, purse: str = "files") -> None:
+        """Archives are counted apart from the files in them, or those would count twice."""
         self._spent[purse] += size
         if self._spent[purse] > getattr(self._limits, self._limit):
             raise self._limits.refusal(self._limit, "bytes after decompression", name)

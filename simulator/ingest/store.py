@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import io
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Annotated, Any, BinaryIO
 
@@ -79,10 +79,10 @@ def _documents(snapshot: Snapshot) -> Iterator[Document]:
 
 def _pod_document(pod: Pod) -> Document:
     """Unlike `Pod.document`, this keeps nulls and the status as they were exported, and takes half the time."""
-    document: Document = {"apiVersion": "v1", "kind": "Pod"} | parse_json(pod.raw)
+    document: Document = parse_json(pod.raw) | {"apiVersion": "v1", "kind": "Pod"}
     if pod.node:
         document["spec"] = (document.get("spec") or {}) | {"nodeName": pod.node}
-    return redact(document | {"apiVersion": "v1", "kind": "Pod"})
+    return redact(document)
 
 
 def read_snapshot(file: BinaryIO) -> Snapshot:
@@ -90,7 +90,8 @@ def read_snapshot(file: BinaryIO) -> Snapshot:
         return open_stored(file.read())
 
 
-def open_stored(data: bytes) -> Snapshot:
+def open_stored(data: bytes, spend: Callable[[int], None] = lambda size: None) -> Snapshot:
+    """`spend` is told the size of the objects before they are decompressed."""
     if not data.startswith(STORED_MAGIC):
         raise InputError("is not a stored snapshot", fix="Import it as a dump.")
     try:
@@ -100,9 +101,11 @@ def open_stored(data: bytes) -> Snapshot:
                 f"is a stored snapshot of format {version}, and this release reads up to format {FORMAT_VERSION}",
                 fix="Upgrade kube-whatif, or import the original dump again.",
             )
-        summary, rest = _skippable(memoryview(data)[len(STORED_MAGIC) + _NUMBER.size :])
+        packed_summary, rest = _skippable(memoryview(data)[len(STORED_MAGIC) + _NUMBER.size :])
         index, body = _skippable(rest)
-        return _rebuild(msgspec.json.decode(_inflate(summary), type=_Summary), index, body)
+        summary = msgspec.json.decode(_inflate(packed_summary), type=_Summary)
+        spend(summary.size)
+        return _rebuild(summary, index, body)
     except (struct.error, zstandard.ZstdError, ValueError, RecursionError, msgspec.DecodeError):
         raise InputError(
             "the stored snapshot is damaged or cut short", fix="Copy it again, or import the original dump again."

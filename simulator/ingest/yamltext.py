@@ -43,7 +43,7 @@ def dump_as_json(data: bytes, limits: Limits, advance: Callable[[float], None]) 
             raise InputError(
                 "the list lacks its closing `kind: List`, so the file was cut short",
                 field=line_at(data, len(data)),
-                fix="Export or copy it again.",
+                fix="Export or copy it again; if you wrote it yourself, add that line.",
             )
         yield msgspec.json.encode(document)
 
@@ -59,6 +59,8 @@ def _documents(data: bytes, builder: _Builder) -> Iterator[Any]:
     except _Fault as fault:
         raise _explained(data, [fault.line], fault.problem, fault.fix) from None
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):  # newer libyaml looks ahead and stops before we do
+            raise too_deep(builder.limits) from None
         lines = [mark.line for mark in (error.problem_mark, error.context_mark) if mark]
         fix = "Check the indentation and quotes there."
         if "end of stream" in str(error.problem):
@@ -77,15 +79,19 @@ def _explained(data: bytes, lines: list[int], problem: str, fix: str) -> InputEr
             return unrendered(f"line {number + 1}")
         if re.match(rb" *\t", text):
             fix = "Indent with spaces, not tabs."
+        if before and b"\xc2\xa0" in data[max(0, before.start(1) - 200) : before.end()]:
+            fix = "Replace the no-break spaces, which come with text copied from a web page, with plain ones."
     return InputError(problem, field=f"line {lines[0] + 1}" if lines else "", fix=fix)
 
 
 class _Builder:
     def __init__(self, data: bytes, limits: Limits) -> None:
         self._next: Callable[[], Any] = _Parser(data).get_event
-        self._limits = limits
+        self.limits = limits
         self._anchors: dict[str, Any] = {}
         self._expanded = 0
+        self._object_end = len(data)
+        """The offset past which the object being built is too large."""
 
     def documents(self) -> Iterator[Any]:
         while (event := self._next()) is not None:
@@ -99,14 +105,16 @@ class _Builder:
     def _value(self, event: Any, depth: int) -> Any:
         kind = type(event)
         value: Any
+        if event.start_mark.index > self._object_end:
+            raise self.limits.refusal("max_object_bytes", "bytes in one object")
         if kind is ScalarEvent:
             value = resolve(event.value) if event.implicit[0] or event.tag in _TYPED_TAGS else event.value
         elif kind is AliasEvent:
             if event.anchor not in self._anchors:
                 raise _Fault(event, f"*{event.anchor} refers to no finished anchor", "Define it above, or use quotes.")
             return self._copy(self._anchors[event.anchor], depth)
-        elif depth > self._limits.max_depth:
-            raise too_deep(self._limits)
+        elif depth > self.limits.max_depth:
+            raise too_deep(self.limits)
         else:
             value = self._mapping(depth) if kind is MappingStartEvent else self._sequence(depth)
         if event.anchor:
@@ -143,12 +151,12 @@ class _Builder:
     def _copy(self, value: Any, depth: int) -> Any:
         """Aliases are copied, so that their cost is counted and no two places share a value."""
         self._expanded += _VALUE_COST + (len(value) if isinstance(value, str | msgspec.Raw) else 0)
-        if self._expanded > self._limits.max_alias_bytes:
-            raise self._limits.refusal("max_alias_bytes", "bytes come from YAML aliases")
+        if self._expanded > self.limits.max_alias_bytes:
+            raise self.limits.refusal("max_alias_bytes", "bytes come from YAML aliases")
         if not isinstance(value, dict | list):
             return value
-        if depth > self._limits.max_depth:
-            raise too_deep(self._limits)
+        if depth > self.limits.max_depth:
+            raise too_deep(self.limits)
         if isinstance(value, list):
             return [self._copy(item, depth + 1) for item in value]
         return {self._copy(key, depth): self._copy(item, depth + 1) for key, item in value.items()}
@@ -160,10 +168,12 @@ class _DumpBuilder(_Builder):
     def __init__(self, data: bytes, limits: Limits, advance: Callable[[float], None]) -> None:
         super().__init__(data, limits)
         self._advance, self._size = advance, len(data)
-        self._object_start = 0
+
+    def _start_object(self, event: Any) -> None:
+        self._object_end = event.start_mark.index + self.limits.max_object_bytes
 
     def _roots(self, event: Any) -> Iterator[Any]:
-        self._object_start = event.start_mark.index
+        self._start_object(event)
         if type(event) is not MappingStartEvent:
             yield self._objects(1) if type(event) is SequenceStartEvent else self._value(event, 1)
             return
@@ -175,7 +185,8 @@ class _DumpBuilder(_Builder):
                 raise _Fault(event, f"the key {key!r} appears twice", "Put a line of --- between documents.")
             if key in root:
                 yield root
-                root, self._object_start = {}, event.start_mark.index
+                root = {}
+                self._start_object(event)
             event = self._next()
             listed = type(event) is SequenceStartEvent and not event.anchor
             root[key] = self._objects(2) if listed else self._value(event, 2)
@@ -185,17 +196,10 @@ class _DumpBuilder(_Builder):
     def _objects(self, depth: int) -> list[msgspec.Raw]:
         objects = []
         while type(event := self._next()) is not SequenceEndEvent:
-            self._object_start = event.start_mark.index
+            self._start_object(event)
             objects.append(msgspec.Raw(msgspec.json.encode(self._value(event, depth + 1))))
-            if len(objects) > self._limits.max_objects:
-                raise self._limits.refusal("max_objects", "objects")
-            self._advance(self._object_start / self._size)
+            if len(objects) > self.limits.max_objects:
+                raise self.limits.refusal("max_objects", "objects")
+            self._advance(event.start_mark.index / self._size)
+        self._start_object(event)
         return objects
-
-    def _sequence(self, depth: int) -> list[Any]:
-        items = []
-        while type(event := self._next()) is not SequenceEndEvent:
-            if event.start_mark.index - self._object_start > self._limits.max_object_bytes:
-                raise self._limits.refusal("max_object_bytes", "bytes in one object")
-            items.append(self._value(event, depth + 1))
-        return items

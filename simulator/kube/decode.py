@@ -6,12 +6,14 @@ import re
 from typing import Any, TypeVar
 
 import msgspec
+import msgspec.inspect
 
-from simulator.errors import InputError
+from simulator.errors import InputError, suggestion
 from simulator.kube.kinds import KINDS
-from simulator.kube.meta import Document, Json, KubeObject, parse_document
+from simulator.kube.meta import Document, Json, KubeObject, Meta, parse_document
 from simulator.kube.pod import Pod, WrittenPod
 from simulator.kube.quantity import ResourceList
+from simulator.kube.redact import safe_annotations
 from simulator.kube.shape import ShapeTable
 
 T = TypeVar("T")
@@ -22,6 +24,9 @@ _FIXES = {
     "Expected `str`, got `int`": "Put the value in quotes.",
     "Expected `str`, got `float`": "Put the value in quotes.",
     "Expected `str`, got `bool`": "Put the value in quotes.",
+    "%$": "Write a whole number without quotes, or a percentage such as 25%.",
+    "missing required field": "Add it.",
+    "RFC3339": "Write it like 2025-01-31T12:00:00Z.",
     "got `str`": "If it is a number or a boolean, remove the quotes.",
 }
 
@@ -43,7 +48,23 @@ def convert(value: Any, wanted: type[T], subject: str = "") -> T:
     try:
         return msgspec.convert(value, wanted, dec_hook=decode_hook)
     except msgspec.ValidationError as error:
-        raise field_error(error, subject) from None
+        fault = field_error(error, subject)
+        if written := re.fullmatch(r"invalid enum value '(.*)'", fault.problem):
+            fault.fix = suggestion(written[1], _choices(wanted, fault.field), "Allowed")
+        raise fault from None
+
+
+def _choices(wanted: type, field: str) -> list[str]:
+    """The words allowed at a path such as `spec.tolerations[0].effect`."""
+    steps = re.findall(r"\w+(?![^\[]*\])", field)
+    info: Any = msgspec.inspect.type_info(wanted)
+    while info is not None and not isinstance(info, msgspec.inspect.LiteralType):
+        if isinstance(info, msgspec.inspect.StructType) and steps:
+            step = steps.pop(0)
+            info = next((inner.type for inner in info.fields if inner.encode_name == step), None)
+        else:
+            info = info.types[0] if isinstance(info, msgspec.inspect.UnionType) else getattr(info, "item_type", None)
+    return [str(value) for value in info.values if value] if info else []
 
 
 def describe(document: Document, kind: str = "") -> str:
@@ -61,22 +82,23 @@ def _decode(raw: Json, wanted: type[T], kind: str) -> T:
         return convert(document, wanted, describe(document, kind))
 
 
-def _nameless(kind: str) -> InputError:
-    return InputError("is missing", subject=kind, field="metadata.name", fix="Give the object a name.")
+def _finish_metadata(meta: Meta, kind: str) -> None:
+    if not meta.name:
+        raise InputError("is missing", subject=kind, field="metadata.name", fix="Give the object a name.")
+    if meta.annotations:  # so that a dump gives the same answers before and after it is stored
+        meta.annotations = safe_annotations(meta.annotations)
 
 
 def decode_pod(raw: Json, shapes: ShapeTable, bound: bool = True) -> Pod:
     written = _decode(raw, WrittenPod, "Pod")
-    if not written.metadata.name:
-        raise _nameless("Pod")
+    _finish_metadata(written.metadata, "Pod")
     return written.to_pod(raw, shapes, bound)
 
 
 def decode_object(kind: str, raw: Json, api_version: str = "") -> KubeObject:
     """Any kept kind but Pod. Items of a raw API list carry neither kind nor version, so the caller gives them."""
     decoded = _decode(raw, KINDS[kind].type, kind)
-    if not decoded.metadata.name:
-        raise _nameless(kind)
+    _finish_metadata(decoded.metadata, kind)
     decoded.kind, decoded.raw = kind, raw
     decoded.api_version = decoded.api_version or api_version or KINDS[kind].api_version
     decoded.metadata.namespace = (decoded.metadata.namespace or "default") if decoded.namespaced else ""

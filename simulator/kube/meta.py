@@ -87,7 +87,7 @@ class KubeObject(Part, eq=False):
 
     def document(self) -> Document:
         """The whole object, redacted, as a fresh copy that the caller may change."""
-        whole: Document = {"apiVersion": self.api_version, "kind": self.kind} | parse_document(self.raw)
+        whole: Document = parse_document(self.raw) | {"apiVersion": self.api_version, "kind": self.kind}
         if self.namespace:
             whole["metadata"]["namespace"] = self.namespace
         return redact(whole)

@@ -94,7 +94,7 @@ class Pod(msgspec.Struct, frozen=True, eq=False, gc=False):
 
     def document(self) -> Document:
         """The whole pod as it now is, redacted, as a fresh copy that the caller may change."""
-        whole = redact({"apiVersion": "v1", "kind": "Pod"} | parse_document(self.raw))
+        whole = redact(parse_document(self.raw) | {"apiVersion": "v1", "kind": "Pod"})
         meta, spec, status = (whole.setdefault(part, {}) for part in ("metadata", "spec", "status"))
         meta |= {"name": self.name, "namespace": self.namespace} | ({"uid": self.uid} if self.uid else {})
         if self.node:

@@ -55,8 +55,10 @@ class ResourceList(dict[str, int]):
         if not isinstance(written, dict):
             raise ValueError("expected a mapping such as {cpu: 500m, memory: 1Gi}")
         for resource, value in written.items():
+            if value is None:
+                continue
             try:
-                parsed[resource] = milli = 0 if value is None else parse_milli(value)
+                parsed[resource] = milli = parse_milli(value)
             except TypeError:
                 raise ValueError(f"{resource}: expected a quantity such as 500m or 1Gi") from None
             except ValueError as error:
