@@ -210,13 +210,14 @@ JOB_LOST_AFTER = timedelta(seconds=_positive("WHATIF_JOB_LOST_SECONDS", 60))
 JOB_MAX_ATTEMPTS = _positive("WHATIF_JOB_MAX_ATTEMPTS", 3)
 _recover_every = JOB_LOST_AFTER / 4
 
-CELERY_BROKER_URL = env.str("REDIS_URL", "") or "filesystem://"
+_redis_url = env.str("REDIS_URL", "")
+CELERY_BROKER_URL = _redis_url or "filesystem://localhost"
 CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = {"socket_connect_timeout": 3, "socket_timeout": 10}
-if CELERY_BROKER_URL == "filesystem://":
+if not _redis_url:
     CELERY_BROKER_TRANSPORT = "webapp.jobs.broker:Transport"
     CELERY_BROKER_TRANSPORT_OPTIONS = {"folder": str(DATA_DIR / "queues"), "polling_interval": 0.1}
     CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
-elif not CELERY_BROKER_URL.startswith(("redis://", "rediss://", "redis+socket://")):
+elif not _redis_url.startswith(("redis://", "rediss://", "redis+socket://")):
     raise ImproperlyConfigured("REDIS_URL must look like redis://:PASSWORD@HOST:6379/0")
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True

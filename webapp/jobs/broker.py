@@ -9,6 +9,7 @@ from __future__ import annotations
 import logging
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from queue import Empty
 from typing import Any
@@ -66,8 +67,15 @@ class Channel(filesystem.Channel):
 
 class Transport(filesystem.Transport):
     Channel = Channel
-    implements = filesystem.Transport.implements.extend(exchange_type=frozenset(["direct"]))
+    # Celery's blocking mode will not do: its pool shares one lock, which a killed process holds for ever, and a full
+    # worker idles for 2 s after each task.
+    implements = filesystem.Transport.implements.extend(asynchronous=True, exchange_type=frozenset(["direct"]))
 
-    def drain_events(self, connection: Any, timeout: float | None = None, **options: Any) -> None:
-        # Celery acknowledges finished tasks only between calls. At its own timeout, a full worker would idle for 2 s.
-        super().drain_events(connection, timeout=timeout and min(timeout, self.polling_interval or timeout))
+    def register_with_event_loop(self, connection: Any, loop: Any) -> None:
+        loop.call_repeatedly(self.polling_interval, _deliver_waiting, self)
+
+
+def _deliver_waiting(transport: Any) -> None:
+    with suppress(Empty):  # Also raised when the worker has all it may take.
+        while True:
+            transport.cycle.get(transport._deliver)

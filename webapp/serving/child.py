@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import threading
+import warnings
 
 from celery.__main__ import main
 
@@ -17,4 +18,5 @@ if __name__ == "__main__":
     if os.getpgrp() != os.getpid():
         sys.exit("This module is for `whatif serve`. Run `celery -A webapp.celery` instead.")
     threading.Thread(target=die_with_parent, args=[os.dup(0)], daemon=True).start()
+    warnings.filterwarnings("ignore", "You're running the worker with superuser")  # It would bury the sign-in link.
     main()

@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 
@@ -20,7 +21,6 @@ from webapp.jobs.models import Queue
 logger = logging.getLogger(__name__)
 
 QUICK_CONCURRENCY = 2
-GRACE_SECONDS = 3
 SETTLED_AFTER_SECONDS = 20
 MAX_EARLY_DEATHS = 5
 
@@ -32,20 +32,21 @@ class Process:
         self._start()
 
     def _start(self) -> None:
-        self._started = time.monotonic()
+        self._started, self._stopped = time.monotonic(), False
+        self._scratch = tempfile.TemporaryDirectory(prefix="whatif-")  # A killed process cannot clear its own.
         # Its own session, so that one signal reaches its whole pool and Ctrl-C reaches only us.
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "webapp.serving.child", "--quiet", "-A", "webapp.celery", *self._arguments],
             stdin=subprocess.PIPE,
             stdout=sys.stderr,
-            env=os.environ | {"CELERY_SKIP_CHECKS": "1"},
+            env=os.environ | {"CELERY_SKIP_CHECKS": "1", "TMPDIR": self._scratch.name},
             start_new_session=True,
         )
 
     def keep_alive(self) -> None:
         if (code := self._process.poll()) is None:
             return
-        self.reap(lost=True)
+        self.stop(lost=True)
         early = time.monotonic() - self._started < SETTLED_AFTER_SECONDS
         self._early_deaths = self._early_deaths + 1 if early else 0
         if self._early_deaths >= MAX_EARLY_DEATHS:
@@ -53,17 +54,15 @@ class Process:
         logger.warning("%s stopped (exit code %s); starting it again", self.name, code)
         self._start()
 
-    def send(self, number: signal.Signals) -> None:
+    def stop(self, *, lost: bool = False) -> None:
+        """Kills it outright: the database has all that matters, and its jobs go back to the queue."""
+        if self._stopped:
+            return
+        self._stopped = True
         with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for a group of zombies.
-            os.killpg(self._process.pid, number)
-
-    def wait(self, deadline: float) -> None:
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(max(0, deadline - time.monotonic()))
-
-    def reap(self, *, lost: bool) -> None:
-        self.send(signal.SIGKILL)
+            os.killpg(self._process.pid, signal.SIGKILL)
         self._process.communicate()
+        self._scratch.cleanup()
         try:
             recovery.release(self.name, lost=lost)
         except db.Error as error:  # Beat will find them by their silence.
@@ -75,13 +74,3 @@ def start_worker(queue: Queue, concurrency: int) -> Process:
     name = f"{queue}-{os.getpid()}@{socket.gethostname()}"
     alone = ("--without-gossip", "--without-mingle", "--without-heartbeat")
     return Process(name, "worker", f"--hostname={name}", f"--queues={queue}", f"--concurrency={concurrency}", *alone)
-
-
-def stop(processes: list[Process]) -> None:
-    """Does not wait for running jobs: they go back to the queue, and start again with the server."""
-    for process in processes:
-        process.send(signal.SIGTERM)
-    deadline = time.monotonic() + GRACE_SECONDS
-    for process in processes:
-        process.wait(deadline)
-        process.reap(lost=False)

@@ -48,7 +48,8 @@ def serve(listener: socket.socket, concurrency: int) -> None:
                 child.keep_alive()
             time.sleep(0.2)
     finally:
-        processes.stop(children)
+        for child in children:
+            child.stop()
 
 
 def _start_web(listener: socket.socket) -> threading.Thread:

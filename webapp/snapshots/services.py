@@ -1,20 +1,14 @@
 from __future__ import annotations
 
 import tempfile
-import time
 from collections.abc import Sequence
-from contextlib import suppress
-from datetime import timedelta
 from functools import lru_cache
-from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, cast
 
 import msgspec
-from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db import transaction
-from django.utils import timezone
 
 from simulator import ingest
 from simulator import scenario as engine
@@ -25,12 +19,11 @@ from webapp.clusters.services import cluster_named
 from webapp.jobs import files
 from webapp.jobs import services as jobs
 from webapp.jobs.execution import Columns
-from webapp.jobs.models import ACTIVE
-from webapp.snapshots.models import UPLOADS, Snapshot
+from webapp.snapshots.models import Snapshot
+from webapp.snapshots.uploads import store_uploads
 from webapp.text import storable
 
 CONTENTS, INSPECTION = "snapshot", "inspection"
-LONGEST_UPLOAD_PAUSE = timedelta(minutes=10)
 
 
 def create_snapshot(
@@ -47,12 +40,11 @@ def create_snapshot(
         raise InputError("no file was sent", field="file", fix="Attach one or more dumps as multipart form data.")
     if paths and len(paths) != len(uploads):
         raise InputError(f"{len(paths)} paths for {len(uploads)} files", field="path", fix="Send one each, or none.")
-    names = storable(list(paths) or [upload.name or "upload" for upload in uploads])
-    name = storable(name.strip()) or _default_name(names)
-    snapshot = Snapshot(name=name, file_names=names, created_by=user, is_demo=is_demo)
+    snapshot = Snapshot(created_by=user, is_demo=is_demo)
     try:
-        for index, upload in enumerate(uploads):
-            default_storage.save(snapshot.upload(index), upload)
+        names = snapshot.file_names = store_uploads(snapshot, uploads, paths)
+        others = f" and {len(names) - 1} more" if len(names) > 1 else ""
+        snapshot.name = storable(name.strip()) or names[0] + others
         with transaction.atomic():
             snapshot.cluster = cluster_named(cluster, user) if cluster.strip() else None
             jobs.submit(snapshot)
@@ -67,7 +59,7 @@ def import_upload(snapshot: Snapshot, progress: Progress) -> Columns:
     for index, name in enumerate(snapshot.file_names):
         if not default_storage.exists(snapshot.upload(index)):
             raise files.Unreadable.missing(snapshot.upload(index))
-        names[Path(default_storage.path(snapshot.upload(index)))] = name
+        names[default_storage.path(snapshot.upload(index))] = name
     contents = ingest.load_snapshot(list(names), lambda share, activity: progress(share * 0.8, activity), names=names)
     progress(0.8, "Checking disruption budgets")
     inspection = engine.inspect_snapshot(contents)
@@ -109,20 +101,6 @@ def update_snapshot(snapshot: Snapshot, user: User | None, *, name: str, cluster
     return snapshot
 
 
-def remove_stray_uploads() -> None:
-    """Catches what a process left when it was killed before saving the row, or just after ending the import."""
-    folders = files.listing(UPLOADS)[0]
-    waiting = {str(key) for key in Snapshot.objects.filter(status__in=ACTIVE).values_list("key", flat=True)}
-    for folder in (f"{UPLOADS}/{key}" for key in folders if key not in waiting):
-        with suppress(FileNotFoundError):
-            if timezone.now() - default_storage.get_modified_time(folder) > LONGEST_UPLOAD_PAUSE:
-                files.remove_folder(folder)
-    for path in settings.FILE_UPLOAD_TEMP_DIR.iterdir():
-        with suppress(FileNotFoundError):
-            if time.time() - path.stat().st_mtime > LONGEST_UPLOAD_PAUSE.total_seconds():
-                path.unlink()
-
-
 @lru_cache(maxsize=1)
 def _read_contents(name: str) -> Contents:
     try:
@@ -132,10 +110,3 @@ def _read_contents(name: str) -> Contents:
         raise files.Unreadable.missing(name) from None
     except InputError as error:
         raise files.Unreadable(name, f"cannot be read: {str(error).rstrip('.')}") from None
-
-
-def _default_name(names: list[str]) -> str:
-    tops = {PurePosixPath(name.lstrip("/")).parts[:1] for name in names}
-    if len(names) > 1 and len(tops) == 1 and (top := tops.pop()):
-        return top[0]
-    return names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"

@@ -2,7 +2,7 @@ from typing import Any
 
 from webapp.celery import app
 from webapp.jobs.execution import execute
-from webapp.snapshots import services
+from webapp.snapshots import services, uploads
 from webapp.snapshots.models import Snapshot
 
 
@@ -13,4 +13,4 @@ def import_snapshot(task: Any, pk: int) -> None:
 
 @app.task(name="snapshots.remove_stray_uploads")
 def remove_stray_uploads() -> None:
-    services.remove_stray_uploads()
+    uploads.remove_stray_uploads()

@@ -40,7 +40,7 @@ def running(command, **options):
 @pytest.mark.parametrize("backend", ["redis+postgres"], indirect=True)
 def test_the_services_become_healthy_and_answer_a_question(tmp_path, backend):
     port, path = str(free_port()), f"{WHATIF.parent}{os.pathsep}{os.environ['PATH']}"
-    variables = environment(PATH=path, WHATIF_DATA_DIR=str(tmp_path), WHATIF_JOB_LOST_SECONDS="20", **backend)
+    variables = environment(PATH=path, WHATIF_DATA_DIR=str(tmp_path), WHATIF_JOB_LOST_SECONDS="8", **backend)
     options = {"cwd": tmp_path, "env": variables}
 
     def local(words):

@@ -27,8 +27,8 @@ def import_dump(api):
 
 @contextmanager
 def runs_held(server):
-    """A run that starts now hangs, opening a pipe where its snapshot should be."""
-    [stored] = server.data_dir.glob("files/snapshots/*/*-snapshot")
+    """A run that starts now hangs, opening a pipe where the newest snapshot should be."""
+    stored = max(server.data_dir.glob("files/snapshots/*/*-snapshot"), key=os.path.getmtime)
     aside = stored.rename(server.data_dir / "aside")
     os.mkfifo(stored)
     yield
@@ -57,31 +57,28 @@ def test_fifty_runs_at_once_each_end_exactly_once(server):
 
 
 @on_both_backends
-@pytest.mark.parametrize("victims", [slice(0, 1), slice(1, None)], ids=["the worker", "its pool"])
-def test_a_run_survives_sigkill(tmp_path, backend, victims):
+def test_runs_survive_a_killed_pool_a_killed_worker_and_a_broker_restart(tmp_path, backend, request):
     with serving(tmp_path, WHATIF_JOB_LOST_SECONDS="4", **backend) as server:
         api = server.api
-        snapshot = import_dump(api)
-        with runs_held(server):
+        for victims in (slice(1, None), slice(0, 1)):
+            snapshot = import_dump(api)  # A new one, which no worker has in memory.
+            with runs_held(server):
+                run = api.start_run(snapshot, a_scenario())
+                assert api.wait(run, "running")["status"] == "running"
+                doomed = run_workers(server)[victims]
+            for process in doomed:
+                process.kill()
+
+            ended = api.wait(run)
+            assert (ended["status"], ended["attempts"]) == ("succeeded", 2)
+
+        if "REDIS_URL" in backend:
+            redis = request.getfixturevalue("redis_server")
+            redis.stop()
             run = api.start_run(snapshot, a_scenario())
-            assert api.wait(run, "running")["status"] == "running"
-            doomed = run_workers(server)[victims]
-        for process in doomed:
-            process.kill()
+            redis.start()
 
-        ended = api.wait(run)
-        assert (ended["status"], ended["attempts"]) == ("succeeded", 2)
-
-
-@pytest.mark.parametrize("backend", ["redis+postgres"], indirect=True)
-def test_a_run_accepted_while_redis_is_down_ends_once_it_is_back(tmp_path, backend, redis_server):
-    with serving(tmp_path, WHATIF_JOB_LOST_SECONDS="4", **backend) as server:
-        snapshot = import_dump(server.api)
-        redis_server.stop()
-        run = server.api.start_run(snapshot, a_scenario())
-        redis_server.start()
-
-        assert server.api.wait(run)["status"] == "succeeded"
+            assert api.wait(run)["status"] == "succeeded"
 
 
 def test_ctrl_c_stops_everything_and_the_next_start_finishes_the_work(server):

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from tests.webapp.builders import SECRET, a_dump, a_file, a_node, a_pod, upload
-from webapp.snapshots import services
+from webapp.snapshots import services, uploads
 from webapp.snapshots.models import Snapshot
 
 
@@ -37,7 +37,7 @@ def test_the_stored_cluster_reads_back_without_its_secrets(api, run_jobs):
 BAD_DUMPS = {
     "cut short": (a_dump()[:-40], "prod/pods.json"),
     "invalid quantity": (a_dump(a_pod("web-1", "n1", cpu="1 core")), "web-1"),
-    "empty": (b"", "prod/pods.json"),
+    "empty": (b"", "prod"),
 }
 
 
@@ -52,13 +52,23 @@ def test_a_bad_dump_fails_under_the_users_name_for_it(api, run_jobs, stored_file
 
 
 def test_a_files_name_never_becomes_a_path(api, stored_files):
-    snapshot = Snapshot.objects.get(pk=upload(api, a_file(), a_file(), path=["../../a.json", "../../a.json"]))
+    snapshot = Snapshot.objects.get(pk=upload(api, a_file(), a_file(), path=["../../a.json", ".."]))
 
     assert stored_files() == [f"uploads/{snapshot.key}/0", f"uploads/{snapshot.key}/1"]
 
 
-def test_a_folder_gives_its_name(api):
-    assert Snapshot.objects.get(pk=upload(api, a_file(), a_file(), path=["prod/a", "prod/b/c"])).name == "prod"
+def test_a_dropped_folder_is_read_as_a_folder_is(api, run_jobs):
+    folder = {
+        "prod/all/dump.json": a_dump(),
+        "prod/notes.txt": b"Ask: {who",
+        "prod/.DS_Store": b"\0\1",
+        "prod/x.log": b"",
+    }
+    pk = upload(api, *map(a_file, folder.values()), path=list(folder))
+    run_jobs()
+
+    row = api.get(f"/api/v1/snapshots/{pk}/").json()
+    assert (row["error"], row["name"], row["files"], row["nodes"]) == (None, "prod", ["prod"], 2)
 
 
 def test_a_refused_upload_leaves_nothing(user, stored_files):
@@ -88,7 +98,7 @@ def test_uploads_that_a_killed_process_left_are_removed(user, settings, stored_f
         (settings.FILE_UPLOAD_TEMP_DIR / name).touch()
     os.utime(settings.FILE_UPLOAD_TEMP_DIR / "half-received", (0, 0))
 
-    services.remove_stray_uploads()
+    uploads.remove_stray_uploads()
 
     assert [path.name for path in settings.FILE_UPLOAD_TEMP_DIR.iterdir()] == ["being-received"]
     assert set(stored_files()) == {waiting.upload(0), arriving.upload(0)}
