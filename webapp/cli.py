@@ -17,10 +17,9 @@ DataDir = Annotated[
     typer.Option(help="Where everything is kept.", envvar="WHATIF_DATA_DIR", show_default="~/.local/share/kube-whatif"),
 ]
 Username = Annotated[str, typer.Option(help="Whose it is.")]
-PANEL = "Server"
 
 
-@cli.app.command(rich_help_panel=PANEL)
+@cli.app.command()
 def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, envvar="WHATIF_PORT", help="0 takes any free port.")] = 8000,
     data_dir: DataDir = None,
@@ -36,7 +35,7 @@ def serve(
         server.serve(listener, concurrency=0 if web_only else concurrency)
 
 
-@cli.app.command(rich_help_panel=PANEL)
+@cli.app.command()
 def token(
     data_dir: DataDir = None,
     user: Username = "admin",
@@ -49,7 +48,7 @@ def token(
     print(services.create_token(services.active_user(user), timedelta(days=days)))
 
 
-@cli.app.command(rich_help_panel=PANEL)
+@cli.app.command()
 def link(data_dir: DataDir = None, user: Username = "admin") -> None:
     """Print a new one-time sign-in link."""
     startup.prepare(data_dir)
@@ -59,7 +58,6 @@ def link(data_dir: DataDir = None, user: Username = "admin") -> None:
 
 
 @cli.app.command(
-    rich_help_panel=PANEL,
     context_settings={"allow_extra_args": True, "ignore_unknown_options": True, "allow_interspersed_args": False},
 )
 def manage(context: typer.Context, data_dir: DataDir = None) -> None:
