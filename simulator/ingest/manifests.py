@@ -12,7 +12,7 @@ from simulator.errors import InputError
 from simulator.ingest.documents import parse_documents, reading
 from simulator.ingest.jsontext import check_structure, too_deep
 from simulator.ingest.mistakes import check_kind, check_rendered, check_workload, unbuilt
-from simulator.ingest.sources import File, Sources
+from simulator.ingest.sources import DATA_NAME, File, Sources
 from simulator.ingest.yamltext import unrendered
 from simulator.kube.decode import convert, decode_object, decode_pod, describe
 from simulator.kube.kinds import is_kept
@@ -62,6 +62,8 @@ def _of_files(files: Iterable[File], source: str) -> list[Document]:
                 raise unbuilt()
             if name == "Chart.yaml":
                 raise unrendered()
+            if not (file.named or DATA_NAME.search(name)):  # as kubectl does
+                continue
             values = parse_documents(file.data)
             found += cleaner.clean(values if file.named else list(filter(_is_meant_as_object, values)))
     if not found:

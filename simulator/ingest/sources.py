@@ -37,7 +37,7 @@ _DAMAGE = (
     OSError, EOFError, ValueError, OverflowError, zlib.error, lzma.LZMAError, zstandard.ZstdError, tarfile.TarError,
     zipfile.BadZipFile, RuntimeError,  # zipfile's answer to a password or an unknown method
 )  # fmt: skip
-_DATA_NAME = re.compile(r"\.(json|jsonl|ndjson|ya?ml)(\.(gz|bz2|xz|zst))?$", re.I)
+DATA_NAME = re.compile(r"\.(json|jsonl|ndjson|ya?ml)(\.(gz|bz2|xz|zst))?$", re.I)
 _LOG_NAME = re.compile(r"(\.log|\.log\.[\w.-]+|(^|/)logs\.txt)$", re.I)
 # The last two hold copies of nodes' own files, whose static pod manifests are not objects of the cluster.
 _PASSED_FOLDERS = frozenset({"__MACOSX", "host-collectors", "static-pods"})
@@ -131,7 +131,7 @@ class Sources:
                 yield from self._zip(name, inner if size else io.BytesIO(self._read(name, stream, "archives")), layers)
             elif head[257:262] == b"ustar" and b"\0" in head[:257]:
                 yield from self._tar(name, stream, layers)
-            elif not (named or _DATA_NAME.search(name) or head.startswith(STORED_MAGIC) or mentions_objects(head)):
+            elif not (named or _looks_like_data(name, head)):
                 return
             elif size:
                 self.spend(size, name)
@@ -196,6 +196,14 @@ def _may_hold_objects(name: str) -> bool:
     parts = PurePosixPath(name).parts
     hidden = any(part in _PASSED_FOLDERS or (part.startswith(".") and part != "..") for part in parts)
     return not hidden and not _LOG_NAME.search(name)
+
+
+def _looks_like_data(name: str, head: bytes) -> bool:
+    """Output gets redirected to pods.txt, but the objects in a README or a backup copy are not the cluster's."""
+    if DATA_NAME.search(name) or head.startswith(STORED_MAGIC):
+        return True
+    suffix = PurePosixPath(name.lower().removesuffix(".gz")).suffix
+    return suffix in ("", ".txt", ".out", ".dump") and mentions_objects(head)
 
 
 def _raise(error: OSError) -> None:

@@ -79,7 +79,7 @@ def _decode(raw: Json, wanted: type[T], kind: str) -> T:
         return msgspec.json.decode(raw, type=wanted, dec_hook=decode_hook)
     except msgspec.ValidationError:  # usually only a null, which Kubernetes reads as absent
         document = parse_document(raw)
-        return convert(document, wanted, describe(document, kind))
+        return convert(document, wanted, describe(document, kind) if isinstance(document, dict) else kind)
 
 
 def _finish_metadata(meta: Meta, kind: str) -> None:

@@ -97,6 +97,7 @@ FOLDERS = {
         "cluster-resources/resources.json": as_json([{"kind": "APIResourceList", "resources": [{"kind": "Pod"}]}]),
         "host-collectors/manifests/etcd.yaml": as_yaml(a_pod("etcd", node="")),
         "analysis.json": b"{broken",
+        "README.md": b"For example:\n\n" + as_yaml(a_pod("example")),
     },
     "old support bundle": {
         "cluster-resources/nodes.json": as_json([*map(bare, NODES)]),

@@ -72,7 +72,7 @@ def test_templates_inside_strings_and_unknown_fields_are_fine():
 
 
 def test_folders_and_archives_pass_over_other_files(tmp_path):
-    files = {"a.yaml": as_yaml(WEB), "b/c.json": as_json(a_pod()), "README.md": b"# Hi: [", "ci.yml": b"jobs: {}"}
+    files = {"a.yaml": as_yaml(WEB), "b/c.json": as_json(a_pod()), "NOTES.txt": as_yaml(WEB), "ci.yml": b"jobs: {}"}
     save(tmp_path, files)
 
     assert load_manifests([tmp_path]) == parse_manifests(as_zip(files), "f") == [WEB, a_pod()]

@@ -1,0 +1,53 @@
+"""What the real kubectl writes about a real API server."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from simulator.ingest import EXPORT_COMMAND, load_snapshot
+from simulator.remote.controlplane import ControlPlane
+from tests.ingest.builders import CLUSTER, CONTENTS, an_object, as_json, contents, listed
+
+
+@pytest.fixture(scope="module")
+def shell():
+    binaries = os.environ.get("KUBE_BIN") or str(Path.home() / ".cache/kube/bin")
+    if not all(shutil.which(name, path=binaries) for name in ("etcd", "kube-apiserver", "kubectl")):
+        pytest.skip("KUBE_BIN does not name a folder with etcd, kube-apiserver and kubectl")
+    with ControlPlane(Path(binaries)) as plane:
+        env = {"KUBECONFIG": str(plane.kubeconfig), "PATH": binaries, "HOME": str(plane.folder)}
+
+        def run(command, given=None):
+            subprocess.run(command, shell=True, env=env, cwd=plane.folder, input=given, check=True, timeout=120)
+            return plane.folder
+
+        namespaces = [an_object("Namespace", name) for name in ("shop", "data")]
+        run("kubectl create -f -", as_json(listed(*namespaces, *CLUSTER["items"])))
+        run(f"kubectl create clusterrole export --verb=list --resource={EXPORT_COMMAND.split()[2]}")
+        run("kubectl create clusterrolebinding export --clusterrole=export --user=reader")
+        yield run
+
+
+COMMANDS = {
+    "export, allowed only to list": (EXPORT_COMMAND.replace("kubectl", "kubectl --as reader"), "cluster.json"),
+    "export as yaml": (EXPORT_COMMAND.replace("json", "yaml"), "cluster.yaml"),
+    "cluster-info stream": ("kubectl cluster-info dump -A > info.txt", "info.txt"),
+    "cluster-info yaml stream": ("kubectl cluster-info dump -A -o yaml > info.txt", "info.txt"),
+    "cluster-info folder": ("kubectl cluster-info dump -A --output-directory info", "info"),
+}
+
+
+@pytest.mark.parametrize(("command", "output"), COMMANDS.values(), ids=list(COMMANDS))
+def test_kubectl_output_loads(shell, command, output):
+    pods, nodes = contents(load_snapshot([shell(command) / output]))
+
+    assert ([pod[:3] for pod in pods], nodes) == ([pod[:3] for pod in CONTENTS[0]], CONTENTS[1])
+
+
+def test_cluster_info_without_all_namespaces_is_noticed(shell):
+    snapshot = load_snapshot([shell("kubectl cluster-info dump > partial.txt") / "partial.txt"])
+
+    assert any("--all-namespaces" in warning for warning in snapshot.warnings)
