@@ -25,7 +25,9 @@ def shell():
             return plane.folder
 
         namespaces = [an_object("Namespace", name) for name in ("shop", "data")]
-        run("kubectl create -f -", as_json(listed(*namespaces, *CLUSTER["items"])))
+        # The API server refuses the accent in one of these labels.
+        items = [item | {"metadata": item["metadata"] | {"labels": {}}} for item in CLUSTER["items"]]
+        run("kubectl create -f -", as_json(listed(*namespaces, *items)))
         run(f"kubectl create clusterrole export --verb=list --resource={EXPORT_COMMAND.split()[2]}")
         run("kubectl create clusterrolebinding export --clusterrole=export --user=reader")
         yield run
