@@ -13,6 +13,10 @@ from simulator.remote.controlplane import INVALID, ApiError, ControlPlane, Contr
 from simulator.remote.probing import Prober, probing, profile_of, verdict
 from simulator.remote.recreate import address, collection, key
 
+# A preemption must be over by the time of its verdict, and no second attempt may overwrite that verdict.
+_GATES = "--feature-gates=SchedulerAsyncPreemption=false,SchedulerPopFromBackoffQ=false"
+_NO_RETRIES = {"podInitialBackoffSeconds": 3600, "podMaxBackoffSeconds": 3600}
+
 
 def record(binaries: Path, seed: int, *, extended: bool = False) -> Document:
     generator = ExtendedGenerator(seed) if extended else Generator(seed)
@@ -28,7 +32,7 @@ def record(binaries: Path, seed: int, *, extended: bool = False) -> Document:
         nominees = [pod for pod in pods if "nodeName" not in pod["spec"]]
         for pod in nominees:
             plane.remove(pod)
-        with probing(plane, config) as prober:
+        with probing(plane, config | _NO_RETRIES, _GATES) as prober:
             session = _Session(plane, prober, pods, {key(pod): pod for pod in nominees})
             for pod in nominees:
                 prober.park(pod)

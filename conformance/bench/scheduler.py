@@ -28,7 +28,7 @@ def time_scheduler(binaries: Path, nodes: int) -> Iterator[tuple[str, Figures]]:
 
         for label, percentage in (("scoring every node", 100), ("default sampling", 0)):
             # A starved client keeps bindings queued: the API server stays idle and the pods stay pending.
-            plane.start_scheduler({"percentageOfNodesToScore": percentage}, log_scores=False, qps=0.5, burst=40)
+            plane.start_scheduler({"percentageOfNodesToScore": percentage}, qps=0.5, burst=40)
             yield f"kube-scheduler, {label}", {"pods": len(pods), "pods/s": plane.wait_for(label, rate, 3600, 1)}
             plane.stop(SCHEDULER)
             for pod in pods:

@@ -27,6 +27,8 @@ T = TypeVar("T")
 SCHEDULER = "kube-scheduler"
 CONFLICT, NOT_FOUND, INVALID = 409, 404, 422
 _STATUS_SET_LATER = {"Pod", "PersistentVolume", "PersistentVolumeClaim", "PodDisruptionBudget"}
+# The first cannot be set. Support bundles mask the others, which makes them invalid.
+_STATUS_LEFT_OUT = {"qosClass", "podIP", "podIPs", "hostIP", "hostIPs"}
 # These wait for controllers that do not run here.
 _NEVER_ADMITTING = ("ServiceAccount", "TaintNodesByCondition")
 _ADMITTING_NEW_OBJECTS = (
@@ -160,9 +162,7 @@ class ControlPlane:
             raise ControlPlaneError(f"openssl could not make the API server's key: {done.stderr.strip()}")
         return path
 
-    def start_scheduler(
-        self, config: Document, *, log_scores: bool = True, qps: float = 5000, burst: int = 5000
-    ) -> None:
+    def start_scheduler(self, config: Document, *flags: str, qps: float = 5000, burst: int = 5000) -> None:
         (self.scheduler_port,) = _free_ports(1)
         config = config | {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
@@ -174,8 +174,7 @@ class ControlPlane:
         self.spawn(
             SCHEDULER, f"--config={self.folder}/scheduler.json", "--bind-address=127.0.0.1",
             f"--secure-port={self.scheduler_port}", "--authorization-always-allow-paths=/readyz,/metrics",
-            "--feature-gates=SchedulerAsyncPreemption=false",  # the same decisions, finished before the verdict
-            *(["--vmodule=schedule_one=10"] if log_scores else []),
+            *flags,
         )  # fmt: skip
         self.wait_for("the scheduler", lambda: self._ready(self.scheduler_port), seconds=300, pause=0.1)
 
@@ -244,7 +243,7 @@ class ControlPlane:
         return True
 
     def set_status(self, obj: Document, status: Document) -> Document:
-        changeable = {field: value for field, value in status.items() if field != "qosClass"}
+        changeable = {field: value for field, value in status.items() if field not in _STATUS_LEFT_OUT}
         return self.call("PATCH", f"{address(obj)}/status", {"status": changeable})
 
     def remove(self, obj: Document) -> None:

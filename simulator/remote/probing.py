@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from simulator.kube.meta import Document
-from simulator.remote.controlplane import SCHEDULER, ControlPlane
+from simulator.remote.controlplane import SCHEDULER, ControlPlane, ControlPlaneError
 from simulator.remote.recreate import address, ephemeral_claims, key
 
 DEFAULT_PROFILE = "default-scheduler"
@@ -25,6 +25,7 @@ HELD = "held by the recorder"
 INFORMER_LAG = 0.15  # seconds for the scheduler to see a change to something other than a pod
 
 _SCORED = "-scored"
+_CLAIM_ATTEMPTS = 5
 _POINTS_THAT_CHANGE_THINGS = ("postFilter", "reserve", "permit", "preBind")
 _PLUGIN_SCORE = re.compile(r'"Plugin scored node for pod".* pod="(.+?)" plugin="(.+?)" node="(.+?)" score=(-?\d+)')
 _TOTAL_SCORE = re.compile(r'"Calculated node\'s final score for pod".* pod="(.+?)" node="(.+?)" score=(-?\d+)')
@@ -120,7 +121,7 @@ class Prober:
         # A nominated node that passes is offered alone, and once that is turned down, all that pass.
         keeps_nomination = offers[0] == [nominated]
         scores, totals = self._read_scores(key(asked)) if scored else ({}, {})
-        return Answer(offers[-1 if keeps_nomination else 0], verdict(asked), keeps_nomination, scores, totals)
+        return Answer(offers[1 if keeps_nomination else 0], verdict(asked), keeps_nomination, scores, totals)
 
     def park(self, pod: Document) -> None:
         """Create a pending pod that stays pending and keeps its nomination."""
@@ -128,6 +129,14 @@ class Prober:
 
     def submit(self, pod: Document, suffix: str, profile: str, nominated: str = "") -> Document:
         """Create a copy, and return it as it is after the scheduler's first verdict. The caller removes it."""
+        for attempt in range(_CLAIM_ATTEMPTS):
+            asked = self._submit(pod, "-again" * attempt + suffix, profile, nominated)
+            if "waiting for ephemeral volume controller" not in verdict(asked):
+                return asked
+            self._plane.remove(asked)  # the scheduler saw the pod before its claim
+        raise ControlPlaneError(f"The scheduler never saw the claims made for {key(pod)}.")
+
+    def _submit(self, pod: Document, suffix: str, profile: str, nominated: str) -> Document:
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": copy.deepcopy(pod["metadata"]), "spec": dict(pod["spec"])}
         pod["metadata"]["name"] += suffix
         pod["spec"]["schedulerName"] = profile
@@ -142,8 +151,7 @@ class Prober:
 
         def decided() -> Document | None:
             now = self._plane.call("GET", address(pod))
-            said = verdict(now)
-            return now if said and "waiting for ephemeral volume controller" not in said else None
+            return now if verdict(now) else None
 
         return self._plane.wait_for(f"a verdict on {key(pod)}", decided, pause=0.004)
 
@@ -168,12 +176,12 @@ def verdict(pod: Document) -> str:
 
 
 @contextmanager
-def probing(plane: ControlPlane, config: Document) -> Iterator[Prober]:
+def probing(plane: ControlPlane, config: Document, *flags: str) -> Iterator[Prober]:
     """Start the plane's scheduler under a KubeSchedulerConfiguration, scoring every node."""
     with RecordingExtender() as extender:
         threading.Thread(target=extender.serve_forever, kwargs={"poll_interval": 0.05}, daemon=True).start()
         try:
-            plane.start_scheduler(_recording_config(config, extender.server_port))
+            plane.start_scheduler(_recording_config(config, extender.server_port), "--vmodule=schedule_one=10", *flags)
             yield Prober(plane, extender)
             plane.stop(SCHEDULER)
         finally:
