@@ -64,5 +64,5 @@ def _sent(request: Request) -> engine.Scenario:
     if isinstance(request.data, dict) and isinstance(body := request.data.get("body"), bytes):
         return engine.read_scenario(body, "request body")
     if len(uploads := request.FILES.getlist("file")) == 1:
-        return engine.read_scenario(read_limited(uploads[0]), uploads[0].name)
+        return engine.read_scenario(read_limited(uploads[0]), uploads[0].name or "file")
     raise InputError("no scenario was sent", fix="Send one as JSON or YAML: curl --data-binary @scenario.yaml.")
