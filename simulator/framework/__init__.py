@@ -1,0 +1,1 @@
+"""The scheduling framework: what a plugin may do, and the cycle that calls it."""

@@ -1,0 +1,69 @@
+"""The options that verbs share, and the printing of an answer."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import msgspec
+import typer
+
+from simulator.errors import InputError
+from simulator.framework.config import find_config, parse_config
+from simulator.framework.scheduler import Scheduler
+from simulator.ingest import read_documents
+from simulator.report import Report, markdown
+
+T = TypeVar("T")
+
+
+class Output(StrEnum):
+    table = "table"
+    json = "json"
+    markdown = "markdown"
+
+
+Snapshots = Annotated[
+    list[str],
+    typer.Option("--snapshot", metavar="PATH", help="A dump: file, folder, archive, or - for stdin. Repeats."),
+]
+Manifests = Annotated[
+    list[str] | None, typer.Option("--manifest", metavar="PATH", help="Manifests: file, folder, archive or -. Repeats.")
+]
+Namespace = Annotated[str, typer.Option("--namespace", "-n", help="For manifests that name none.")]
+SchedulerFile = Annotated[
+    str | None,
+    typer.Option("--scheduler-config", metavar="FILE", help="A KubeSchedulerConfiguration, bare or in a ConfigMap."),
+]
+Format = Annotated[Output, typer.Option("--output", "-o", help="How to print the answer.")]
+
+
+def read_file(path: str) -> bytes:
+    try:
+        return sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", source=path, fix="Check the path.") from None
+
+
+def load_scheduler(path: str | None) -> Scheduler:
+    if path is None:
+        return Scheduler()
+    try:
+        return Scheduler(parse_config(find_config(read_documents(read_file(path), path))))
+    except InputError as error:
+        raise error.within(source=path) from None
+
+
+def print_answer(answer: T, report: Callable[[T], Report], output: Output) -> None:
+    if output == Output.json:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(answer), indent=2) + b"\n")
+    elif output == Output.markdown:
+        sys.stdout.write(markdown(report(answer)))
+    else:
+        from simulator.report.terminal import show  # rich is slow to import
+
+        show(report(answer))

@@ -1,0 +1,31 @@
+"""The command itself, and its exit codes."""
+
+from __future__ import annotations
+
+import sys
+
+import typer
+
+from simulator.errors import InputError, RunError
+
+EXPECTATION_FAILED, BAD_INPUT, RUN_FAILED = 1, 2, 3
+
+app = typer.Typer(
+    name="whatif",
+    help="What-if answers for a Kubernetes cluster, from a snapshot of it.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except (InputError, RunError) as error:
+        print(f"whatif: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT if isinstance(error, InputError) else RUN_FAILED)
+    except Exception as error:  # a crash must not look like exit 1, a failed expectation
+        sys.excepthook(type(error), error, error.__traceback__)
+        sys.exit(RUN_FAILED)

@@ -1,0 +1,92 @@
+"""Disruption budgets, worked out from the pods as they now are rather than read from a status that has gone stale."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from simulator.cluster.caches import cached_on
+from simulator.cluster.pod_index import Query
+from simulator.cluster.selector_index import SelectorIndex
+from simulator.cluster.state import Cluster
+from simulator.kube.meta import OwnerRef
+from simulator.kube.pod import Pod
+from simulator.kube.policy import PodDisruptionBudget, resolve_count
+from simulator.kube.shape import Shape
+from simulator.kube.workloads import Workload
+
+_SCALABLE = ("Deployment", "ReplicaSet", "StatefulSet", "ReplicationController")
+_UNSCALABLE = ("DaemonSet", "Job", "Node")
+
+
+@dataclass(frozen=True, slots=True)
+class BudgetState:
+    expected: int
+    desired: int
+    healthy: int
+    fault: str = ""
+    """Why the disruption controller cannot work the budget out, which makes it allow nothing."""
+
+    @property
+    def allowed(self) -> int:
+        return 0 if self.fault or self.expected <= 0 else max(0, self.healthy - self.desired)
+
+
+@cached_on("PodDisruptionBudget")
+def _budgets_by_namespace(cluster: Cluster) -> dict[str, SelectorIndex[PodDisruptionBudget]]:
+    indexes: dict[str, SelectorIndex[PodDisruptionBudget]] = {}
+    for budget in cluster.all(PodDisruptionBudget):
+        indexes.setdefault(budget.namespace, SelectorIndex()).add(budget.selector, budget)
+    return indexes
+
+
+@cached_on("PodDisruptionBudget")
+def budgets_covering(cluster: Cluster, shape: Shape) -> list[PodDisruptionBudget]:
+    index = _budgets_by_namespace(cluster).get(shape.namespace)
+    return sorted(index.matching(shape.labels), key=lambda budget: budget.name) if index else []
+
+
+def covered_pods(cluster: Cluster, budget: PodDisruptionBudget) -> list[Pod]:
+    return cluster.matching(Query(budget.selector, frozenset((budget.namespace,))))
+
+
+def budget_state(cluster: Cluster, budget: PodDisruptionBudget) -> BudgetState:
+    pods, spec, leaving = covered_pods(cluster, budget), budget.spec, budget.status.disrupted_pods
+    healthy = sum(pod.ready and pod.deleted is None and (pod.serial > 0 or pod.name not in leaving) for pod in pods)
+    if spec.max_unavailable is None and not isinstance(spec.min_available, str):
+        return BudgetState(0 if spec.min_available is None else len(pods), spec.min_available or 0, healthy)
+    scales: dict[tuple[str, str], int] = {}
+    for owner in sorted({pod.shape.owner for pod in pods if pod.shape.owner}, key=lambda ref: (ref.kind, ref.name)):
+        found = _scale(cluster, budget, owner)
+        if found is None:
+            return BudgetState(0, 0, 0, f"it needs the scale of {owner.kind} {owner.name}, which has none")
+        scales[found[0]] = found[1]
+    expected = sum(scales.values())
+    if spec.max_unavailable is not None:
+        desired = max(0, expected - resolve_count(spec.max_unavailable, expected, round_up=True))
+    else:
+        desired = resolve_count(spec.min_available or 0, expected, round_up=True)
+    return BudgetState(expected, desired, healthy)
+
+
+def _scale(cluster: Cluster, budget: PodDisruptionBudget, owner: OwnerRef) -> tuple[tuple[str, str], int] | None:
+    """The controller whose replica count stands behind this owner, and that count."""
+    if owner.kind in _UNSCALABLE:
+        return None
+    built_in = owner.kind in _SCALABLE and "." not in owner.api_version
+    controller = cluster.find(owner.kind, f"{budget.namespace}/{owner.name}") if built_in else None
+    if isinstance(controller, Workload):
+        parent = controller.metadata.controller
+        if parent and parent.kind == "Deployment" and (found := _deployment(cluster, budget.namespace, parent)):
+            controller = found
+        return (controller.kind, controller.name), controller.replicas
+    if built_in and cluster.knows(owner.kind):
+        return None
+    if not built_in and budget.status.observed_generation and not budget.status.expected_pods:
+        return None  # the real controller found no scale subresource either
+    # The snapshot does not show this controller, so its pods stand in for its scale.
+    return (owner.kind, owner.name), sum(p.active for p in cluster.owned_by(budget.namespace, owner.kind, owner.name))
+
+
+def _deployment(cluster: Cluster, namespace: str, owner: OwnerRef) -> Workload | None:
+    found = cluster.find("Deployment", f"{namespace}/{owner.name}")
+    return found if isinstance(found, Workload) else None

@@ -1,0 +1,275 @@
+"""A cluster that can change, and change back. Every change goes into one log: reverting undoes the log's tail."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from operator import attrgetter
+from typing import Any, Protocol, TypeVar, cast
+
+import msgspec
+
+from simulator.cluster.columns import SparseColumn
+from simulator.cluster.node_table import NodeTable
+from simulator.cluster.pod_index import NO_ROW, PodIndex, Query
+from simulator.kube.meta import KubeObject
+from simulator.kube.node import Node
+from simulator.kube.pod import Pod
+from simulator.kube.shape import Shape, ShapeTable
+from simulator.kube.snapshot import Snapshot
+
+K = TypeVar("K", bound=KubeObject)
+_by_key = attrgetter("key")
+
+
+class Change(msgspec.Struct, frozen=True):
+    """A pod or object before and after; None where it did not exist."""
+
+    before: Pod | KubeObject | None
+    after: Pod | KubeObject | None
+    nominated: bool = False
+
+
+class Note(msgspec.Struct, frozen=True):
+    """Base of the facts that controllers log beside their changes, so that a revert takes those back too."""
+
+
+class _Setting(Note, frozen=True):
+    key: Hashable
+    before: Any
+
+
+class Index(Protocol):
+    """A running summary of the pods. `row` is `NO_ROW` for a pod that takes up no room."""
+
+    def count(self, pod: Pod, row: int, by: int) -> None: ...
+
+
+X = TypeVar("X", bound=Index)
+
+
+@dataclass(slots=True)
+class Fork:
+    start: int
+    committed: bool = False
+
+    def commit(self) -> None:
+        self.committed = True
+
+
+class Cluster:
+    """Whatever it lists comes in a fixed order, so that an answer never depends on what was tried and reverted."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.now: datetime = snapshot.taken_at or datetime.fromtimestamp(0, UTC)
+        self.shapes = ShapeTable()
+        self.log: list[Change | Note] = []
+        self.settings: dict[Hashable, Any] = {}
+        """Controllers' own state. Write it through `set`."""
+        self.depth = 0
+        """How many forks are open."""
+        self.easings = 0
+        """Counts the changes that may make room: all but the arrival of a pod."""
+        self.arrivals = 0
+        """Counts pods taking up room."""
+        self._objects = {kind: {o.key: o for o in objects} for kind, objects in snapshot.objects.items()}
+        self.nodes = NodeTable(self.all(Node))
+        self.pods: dict[str, Pod] = {pod.key: pod for pod in snapshot.pods}
+        self.pod_index = PodIndex(self.row_of)
+        self._waiting: dict[str, Pod] = {}
+        self.nominated: dict[str, Pod] = {}
+        self._on_node: dict[str, dict[str, Pod]] = {name: {} for name in self.nodes.row_of}
+        self._indexes: dict[Callable[[Cluster], Any], Any] = {}
+        self._caches: dict[object, dict[Any, Any]] = {}
+        self._caches_by_kind: dict[str, list[dict[Any, Any]]] = {}
+        self._load_pods()
+
+    def get(self, kind: type[K], key: str) -> K | None:
+        return cast(K | None, self.find(kind.__name__, key))
+
+    def all(self, kind: type[K]) -> list[K]:
+        return cast(list[K], self.of_kind(kind.__name__))
+
+    def find(self, kind: str, key: str) -> KubeObject | None:
+        objects = self._objects.get(kind)
+        return objects.get(key) if objects else None
+
+    def of_kind(self, kind: str) -> list[KubeObject]:
+        objects = self._objects.get(kind, {})
+        return [objects[key] for key in sorted(objects)]
+
+    def count(self, kind: str) -> int:
+        return len(self._objects.get(kind, ()))
+
+    def knows(self, kind: str) -> bool:
+        """Whether the snapshot covers this kind, so that an object's absence means something."""
+        return kind in self.snapshot.kinds or bool(self.snapshot.objects.get(kind))
+
+    def row_of(self, pod: Pod) -> int:
+        """The row on which the pod takes up room."""
+        return NO_ROW if pod.phase in ("Succeeded", "Failed") else self.nodes.row_of.get(pod.node, NO_ROW)
+
+    def pods_on(self, node: str, finished: bool = False) -> list[Pod]:
+        pods = self._on_node.get(node, {}).values()
+        return sorted(pods if finished else [pod for pod in pods if not pod.finished], key=_by_key)
+
+    def pending(self) -> list[Pod]:
+        """Pods that want a node, those that the API server refuses included."""
+        return sorted(self._waiting.values(), key=_by_key)
+
+    def owned_by(self, namespace: str, kind: str, name: str) -> list[Pod]:
+        shapes = self.pod_index.by_owner.get((namespace, kind, name), ())
+        return sorted([pod for shape in shapes for pod in self.pod_index.members[shape].values()], key=_by_key)
+
+    def matching(self, query: Query) -> list[Pod]:
+        """Pods in any phase, on a node or not, in no particular order."""
+        members = self.pod_index.members
+        pods = [pod for shape in self.pod_index.shapes(query) for pod in members[shape].values() if not pod.refusal]
+        return pods if query.with_terminating else [pod for pod in pods if not pod.terminating]
+
+    def per_node(self, query: Query) -> SparseColumn:
+        """How many matching pods each node holds; kept up to date from the first call on."""
+        return self.pod_index.per_node(query)
+
+    def index(self, build: Callable[[Cluster], X]) -> X:
+        """The cluster's one instance of this index, told of every pod there is and of every later change."""
+        index: X | None = self._indexes.get(build)
+        if index is None:
+            index = self._indexes[build] = build(self)
+            for pod in self.pods.values():
+                index.count(pod, self.row_of(pod), 1)
+        return index
+
+    def put(self, changed: KubeObject) -> None:
+        """Create or replace an object, a Node among them."""
+        self._change(Change(self.find(changed.kind, changed.key), changed))
+
+    def put_pod(self, pod: Pod) -> None:
+        self._change(Change(self.pods.get(pod.key), pod))
+
+    def delete(self, gone: Pod | KubeObject) -> None:
+        self._change(Change(self.pods[gone.key] if isinstance(gone, Pod) else self.find(gone.kind, gone.key), None))
+
+    def force_bind(self, pod: Pod, node: str, nominated: bool = False) -> Pod:
+        """Put a pod on a node with no check at all. `Scheduler.place` is the checked way."""
+        up = not self.nodes[node].is_down
+        bound = msgspec.structs.replace(pod, node=node, phase="Running" if up else "Pending", ready=up, nominated="")
+        self._change(Change(self.pods.get(pod.key), bound, nominated))
+        return bound
+
+    def note(self, note: Note) -> None:
+        self.log.append(note)
+
+    def set(self, key: Hashable, value: Any) -> None:
+        """Keep an immutable value, or drop it with None, in a way that a revert undoes."""
+        self.log.append(_Setting(key, self.settings.get(key)))
+        self._set(key, value)
+
+    def next_serial(self) -> int:
+        """Greater than that of any pod made before."""
+        return len(self.log) + 1
+
+    @contextmanager
+    def fork(self) -> Iterator[Fork]:
+        """Changes made inside are reverted unless the fork is committed. Forks nest."""
+        fork = Fork(len(self.log))
+        self.depth += 1
+        try:
+            yield fork
+        finally:
+            self.depth -= 1
+            while not fork.committed and len(self.log) > fork.start:
+                entry = self.log.pop()
+                if isinstance(entry, Change):
+                    self._swap(entry.after, entry.before)
+                elif isinstance(entry, _Setting):
+                    self._set(entry.key, entry.before)
+
+    def _set(self, key: Hashable, value: Any) -> None:
+        if value is None:
+            self.settings.pop(key, None)
+        else:
+            self.settings[key] = value
+
+    def _change(self, change: Change) -> None:
+        self.log.append(change)
+        self._swap(change.before, change.after)
+
+    def _swap(self, old: Any, new: Any) -> None:
+        either = old if new is None else new
+        if not isinstance(either, Pod):
+            self._swap_object(either, new)
+            return
+        if old is not None:
+            self._count(old, -1)
+        if new is not None:
+            self._count(new, 1)
+
+    def _swap_object(self, either: KubeObject, new: Any) -> None:
+        objects = self._objects.setdefault(either.kind, {})
+        if either.kind == "Node":
+            comes_or_goes = new is None or either.key not in objects
+            residents = self.pods_on(either.name) if comes_or_goes else []
+            for pod in residents:
+                self._count(pod, -1)
+            self.nodes._swap(either.name, new)
+            for pod in residents:
+                self._count(pod, 1)
+        if new is None:
+            del objects[either.key]
+        else:
+            objects[either.key] = new
+        self.easings += 1
+        for cache in self._caches_by_kind.get(either.kind, ()):
+            cache.clear()
+
+    def _count(self, pod: Pod, by: int) -> None:
+        homes = [self.pods]
+        if pod.node:
+            homes.append(self._on_node.setdefault(pod.node, {}))
+        elif pod.active:
+            homes += [self._waiting, self.nominated] if pod.nominated else [self._waiting]
+        for home in homes:
+            if by > 0:
+                home[pod.key] = pod
+            else:
+                del home[pod.key]
+        row = self.row_of(pod)
+        if row != NO_ROW:
+            self.nodes._charge(row, pod.shape, by)
+        if row != NO_ROW or pod.nominated:
+            self.arrivals += by > 0
+            self.easings += by < 0
+        self.pod_index.count(pod, row, by)
+        for index in self._indexes.values():
+            index.count(pod, row, by)
+
+    def _load_pods(self) -> None:
+        """What `_count` does for each pod, in bulk."""
+        index, on_node, row_of = self.pod_index, self._on_node, self.nodes.row_of
+        rows_of: dict[Shape, list[int]] = {}
+        for key, pod in self.pods.items():
+            shape, node = pod.shape, pod.node
+            members = index.members.get(shape)
+            if members is None:
+                members, rows_of[shape] = index.register(shape), []
+            members[key] = pod
+            if node in row_of:
+                on_node[node][key] = pod
+                if pod.phase not in ("Succeeded", "Failed"):
+                    rows_of[shape].append(row_of[node])
+            elif node:
+                on_node.setdefault(node, {})[key] = pod
+            elif pod.active:
+                self._waiting[key] = pod
+        self.nominated = {key: pod for key, pod in self._waiting.items() if pod.nominated}
+        every_row = [row for rows in rows_of.values() for row in rows]
+        self.nodes._charge_all(every_row, list(rows_of), [len(rows) for rows in rows_of.values()])
+        for shape, rows in rows_of.items():
+            for rule in shape.rules:
+                holders = index.holders(rule)
+                for row in rows:
+                    holders.add(row, 1)

@@ -1,0 +1,237 @@
+"""`kubectl apply` and `kubectl delete`, and what the controllers make of them."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from simulator.controllers.blueprints import blueprint, name_suffix, stable_uid
+from simulator.controllers.claims import create_claim
+from simulator.controllers.rollouts import REVISION, DaemonRollout, ReplicaRollout, Rolled, Rollout, StatefulRollout
+from simulator.controllers.simulation import Simulation
+from simulator.controllers.templates import (
+    add_missing,
+    injected_containers,
+    newest,
+    owner_reference,
+    pod_from,
+    spec_of,
+    stateful_blueprint,
+)
+from simulator.controllers.workloads import WORKLOAD_KINDS, WorkloadId, ordinal
+from simulator.errors import InputError
+from simulator.kube.decode import convert, describe, from_document
+from simulator.kube.kinds import KINDS, group_of, is_kept
+from simulator.kube.meta import Document
+from simulator.kube.pod import Pod
+from simulator.kube.workloads import BaseSpec, HorizontalPodAutoscaler, Job, Strategy, Workload, WorkloadSpec
+
+# Custom resources that are known to start no pods, by the end of their API group, or by kind.
+_INERT_GROUPS = (".k8s.io", "cert-manager.io", "external-secrets.io", "networking.istio.io", "security.istio.io",
+                 "traefik.io", "traefik.containo.us", "cilium.io", "bitnami.com", "karpenter.k8s.aws")  # fmt: skip
+_INERT_KINDS = ("ServiceMonitor", "PodMonitor", "PrometheusRule", "Probe", "AlertmanagerConfig", "BackendConfig")
+_SHAPE_PODS = {"Gateway": "may start pods", "VerticalPodAutoscaler": "may change requests",
+               "MutatingWebhookConfiguration": "may change new pods", "ResourceClaimTemplate": "asks for devices"}  # fmt: skip
+
+
+def in_namespace(manifests: Iterable[Document], namespace: str) -> list[Document]:
+    """Copies, with the namespace filled in where it is missing."""
+    copies = copy.deepcopy(list(manifests))
+    for document in copies:
+        kind = KINDS.get(document["kind"])
+        if kind and kind.type.namespaced and not document["metadata"].get("namespace"):
+            document["metadata"]["namespace"] = namespace
+    return copies
+
+
+def makes_pods(document: Document) -> bool:
+    return document["kind"] in ("Pod", *WORKLOAD_KINDS) and is_kept(document["kind"], document.get("apiVersion", ""))
+
+
+def id_of(document: Document) -> WorkloadId:
+    return WorkloadId(document["metadata"]["namespace"], document["metadata"]["name"], document["kind"])
+
+
+def apply_settings(sim: Simulation, manifests: list[Document]) -> list[Document]:
+    """Apply everything that makes no pods, so that it is in force for them, and return the rest."""
+    cluster = sim.cluster
+    for document in sorted(manifests, key=lambda each: each["kind"] == "PersistentVolumeClaim"):
+        kind, version = document["kind"], document.get("apiVersion", "")
+        if not is_kept(kind, version):
+            group = group_of(version)
+            if kind in _SHAPE_PODS or ("." in group and not group.endswith(_INERT_GROUPS) and kind not in _INERT_KINDS):
+                effect = _SHAPE_PODS.get(kind, "is a custom resource, and any pods that it makes are missing here")
+                sim.not_modelled(f"{describe(document)} ({version}) {effect}")
+        elif kind == "PersistentVolumeClaim":
+            create_claim(cluster, document)
+        elif not makes_pods(document) and (kind != "ConfigMap" or "data" in document):
+            applied = from_document(document)
+            stored = cluster.find(kind, applied.key)
+            if stored and kind in ("ResourceQuota", "Node"):  # applying leaves the status as it is
+                applied = from_document(document | {"status": stored.document().get("status", {})})
+            if not (stored and kind == "PersistentVolume"):
+                cluster.put(applied)
+    return [document for document in manifests if makes_pods(document)]
+
+
+def apply_workload(sim: Simulation, document: Document, copied: bool = False) -> None:
+    """`copied`: the manifest was rebuilt from what runs, so its pods have been admitted before."""
+    workload = id_of(document)
+    if workload.kind == "Pod":
+        if existing := sim.cluster.pods.get(workload.key):
+            sim.delete(existing)
+        sim.create(blueprint(sim.cluster, document, copied), workload.name)
+        return
+    old = sim.workloads.pods(workload)
+    rollout, carried = new_revision(sim, document, copied)
+    sim.ensure_room(rollout.replicas - len(old))
+    if old:
+        sim.cluster.note(Rolled(workload, rollout.revision, rollout.strategy.type, len(old), tuple(carried)))
+    if not rollout.step(sim):
+        sim.set_controller(workload, rollout)
+    elif workload in sim.controllers:
+        sim.set_controller(workload, None)
+
+
+def new_revision(sim: Simulation, document: Document, copied: bool = False) -> tuple[Rollout, list[str]]:
+    """Store the workload, but make no pod yet. Returns its rollout, and the injected containers carried over."""
+    cluster, workload = sim.cluster, id_of(document)
+    revision = name_suffix(cluster.next_serial()) + name_suffix(len(workload.name))
+    template = copy.deepcopy(spec_of(document)["template"])
+    if carried := add_missing(
+        template["spec"], injected_containers(sim.workloads, cluster, workload, template["spec"])
+    ):
+        sim.assume("Containers that live pods have and their template lacks are injected into the new pods too.")
+    template.setdefault("metadata", {}).setdefault("annotations", {})[REVISION] = revision
+    common = (workload, revision, _replicas(sim, workload, document), _strategy(document))
+    pod = pod_from(template, workload.namespace, *_store(sim, document, revision, common[2]))
+    if workload.kind == "StatefulSet":
+        return StatefulRollout(*common, document, pod), carried
+    return (DaemonRollout if workload.kind == "DaemonSet" else ReplicaRollout)(
+        *common, blueprint(cluster, pod, copied)
+    ), carried
+
+
+def first_pod(sim: Simulation, document: Document) -> Pod:
+    """One more pod of the manifest, pending, beside any that run. Call it in a fork."""
+    cluster, name = sim.cluster, id_of(document).name
+    if document["kind"] == "Pod":
+        if existing := cluster.pods.get(id_of(document).key):
+            sim.delete(existing)
+        pod = sim.create(blueprint(cluster, document), name)
+        return replace(pod, nominated=document.get("status", {}).get("nominatedNodeName", ""))
+    rollout, _ = new_revision(sim, document)
+    if isinstance(rollout, StatefulRollout):
+        number = 1 + max(map(ordinal, cluster.owned_by(rollout.workload.namespace, "StatefulSet", name)), default=-1)
+        return sim.create(*stateful_blueprint(cluster, document, rollout.pod, number), in_turn=False)
+    assert isinstance(rollout, ReplicaRollout | DaemonRollout)
+    return sim.create(rollout.blueprint)
+
+
+def autoscalers(sim: Simulation) -> dict[WorkloadId, HorizontalPodAutoscaler]:
+    found = sim.cluster.all(HorizontalPodAutoscaler)
+    return {WorkloadId(h.namespace, h.spec.scale_target_ref.name, h.spec.scale_target_ref.kind): h for h in found}
+
+
+def _replicas(sim: Simulation, workload: WorkloadId, document: Document) -> int:
+    spec = spec_of(document)
+    if workload.kind in ("Job", "CronJob"):
+        sim.assume("A Job or CronJob runs as many pods at once as it may, and they do not finish.")
+        return 0 if document["spec"].get("suspend") else Job(spec=convert(spec, WorkloadSpec)).replicas
+    if "replicas" in spec or workload.kind == "DaemonSet":
+        return int(spec.get("replicas", 0))
+    if sim.workloads.object(workload) or sim.workloads.pods(workload):
+        return sim.workloads.replicas(workload)
+    autoscaler = autoscalers(sim).get(workload)
+    return max(1, autoscaler.spec.min_replicas) if autoscaler else 1
+
+
+def _strategy(document: Document) -> Strategy:
+    spec, kind = convert(spec_of(document), BaseSpec), document["kind"]
+    if kind in ("Job", "CronJob"):
+        return Strategy("Recreate")
+    field, strategy = (
+        ("updateStrategy", spec.update_strategy)
+        if kind in ("StatefulSet", "DaemonSet")
+        else ("strategy", spec.strategy)
+    )
+    rolling = strategy.rolling_update
+    no_surge = rolling.max_surge in (0, "0%") or (kind == "DaemonSet" and rolling.max_surge is None)
+    if strategy.type == "RollingUpdate" and no_surge and rolling.max_unavailable in (0, "0%"):
+        raise InputError(
+            "maxSurge and maxUnavailable are both 0, so no pod could ever be replaced",
+            subject=describe(document), field=f"spec.{field}.rollingUpdate", fix="Raise one of them.",
+        )  # fmt: skip
+    return strategy
+
+
+def _store(sim: Simulation, document: Document, revision: str, replicas: int) -> tuple[Document, dict[str, str]]:
+    """Write the workload's objects; return the owner of its new pods, and the labels that its controller adds."""
+    workload = id_of(document)
+    if workload.kind not in WORKLOAD_KINDS:  # a custom controller, known only by its pods
+        live = newest(sim.workloads.pods(workload))
+        assert live
+        reference: Any = msgspec.to_builtins(live.owner)
+        return reference, {key: value for key, value in live.labels.items() if key == "pod-template-hash"}
+    stored, meta, spec = sim.workloads.object(workload), document["metadata"], spec_of(document)
+    meta["uid"] = (stored and stored.metadata.uid) or stable_uid(*workload)
+    document["apiVersion"] = KINDS[workload.kind].api_version
+    document.pop("status", None)
+    if workload.kind not in ("DaemonSet", "Job", "CronJob"):
+        spec["replicas"] = replicas
+        if workload.kind != "ReplicationController":
+            spec.setdefault("selector", {"matchLabels": spec["template"].get("metadata", {}).get("labels", {})})
+    applied = from_document(document)
+    if (
+        isinstance(applied, Workload)
+        and "selector" in spec
+        and not applied.selector.matches(applied.spec.template.metadata.labels)
+    ):
+        raise InputError(
+            "does not match the template's labels",
+            subject=describe(document),
+            field="spec.selector",
+            fix="Make them agree.",
+        )
+    sim.cluster.put(applied)
+    if workload.kind == "Job":
+        return owner_reference(document), {"job-name": workload.name, "batch.kubernetes.io/job-name": workload.name}
+    if workload.kind not in ("Deployment", "CronJob"):
+        return owner_reference(document), {"controller-revision-hash": revision} if workload.kind.endswith(
+            ("fulSet", "monSet")
+        ) else {}
+    name = f"{workload.name}-{revision}"
+    child_spec = copy.deepcopy(spec)
+    if workload.kind == "CronJob":
+        kind, labels = "Job", {"job-name": name, "batch.kubernetes.io/job-name": name}
+    else:
+        kind, labels = "ReplicaSet", {"pod-template-hash": revision}
+        child_spec = {key: child_spec[key] for key in ("replicas", "selector", "template")}
+        child_spec["selector"]["matchLabels"] = child_spec["selector"].get("matchLabels", {}) | labels
+    template_meta = child_spec["template"].setdefault("metadata", {})
+    template_meta["labels"] = template_meta.get("labels", {}) | labels
+    child_meta = {
+        "name": name,
+        "namespace": workload.namespace,
+        "uid": stable_uid(*workload, revision),
+        "ownerReferences": [owner_reference(document)],
+    }
+    child = {"apiVersion": KINDS[kind].api_version, "kind": kind, "metadata": child_meta, "spec": child_spec}
+    sim.cluster.put(from_document(child))
+    return owner_reference(child), labels
+
+
+def delete_workload(sim: Simulation, workload: WorkloadId) -> int:
+    """Returns how many pods went with it. A StatefulSet's claims stay, as they really do."""
+    pods = sim.workloads.pods(workload)
+    for pod in pods:
+        sim.delete(pod)
+    if stored := sim.workloads.object(workload):
+        sim.cluster.delete(stored)
+    if workload in sim.controllers:
+        sim.set_controller(workload, None)
+    return len(pods)

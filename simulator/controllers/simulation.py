@@ -1,0 +1,218 @@
+"""One cluster with its scheduler and controllers. Steps act on it, then let it settle."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, Protocol
+
+from msgspec.structs import replace
+
+from simulator.cluster import Cluster
+from simulator.controllers.blueprints import Blueprint, copy_of
+from simulator.controllers.claims import create_ephemeral_claims, delete_ephemeral_claims
+from simulator.controllers.fleet import Fleet
+from simulator.controllers.holds import AWAITS_NODE, Holds
+from simulator.controllers.notes import Assumed, Evicted, NotModelled
+from simulator.controllers.pinning import pinned
+from simulator.controllers.workloads import WORKLOAD_KINDS, Workloads
+from simulator.errors import InputError
+from simulator.framework.attempt import Attempt
+from simulator.framework.plugin import Preemption
+from simulator.framework.scheduler import Scheduler
+from simulator.kube.pod import Pod
+from simulator.kube.shape import Shape
+from simulator.limits import limits
+
+_CONTROLLERS = "controllers"
+
+
+class Controller(Protocol):
+    """Work that goes on as pods land, such as a rollout. Immutable: it reads its progress from the cluster."""
+
+    def advance(self, sim: Simulation) -> bool:
+        """Whether it changed anything."""
+
+
+class Simulation:
+    """All its state is in `cluster`, so `cluster.fork()` takes back whatever it did."""
+
+    def __init__(self, cluster: Cluster, scheduler: Scheduler, fleet: Fleet | None = None) -> None:
+        self.cluster, self.scheduler, self.fleet = cluster, scheduler, fleet or Fleet(cluster)
+        self.workloads = Workloads(cluster)
+        self.pulse: Callable[[], None] = lambda: None
+        """Call it often in long work: it reports progress, and raises if the run was cancelled."""
+        self.watch: Callable[[Attempt], None] | None = None
+        """Shown each attempt before it is acted on."""
+        self.rejections: dict[str, str] = {}
+        """Why `reserve` or `permit` last turned a pod away although a node fitted it."""
+        self._failed: dict[Shape, tuple[int, int]] = {}
+        self._max_pods = limits().max_pods
+
+    def assume(self, text: str) -> None:
+        if ("assumed", text) not in self.cluster.settings:
+            self.cluster.set(("assumed", text), True)
+            self.cluster.note(Assumed(text))
+
+    def not_modelled(self, what: str, pods: Iterable[str] = ()) -> None:
+        self.cluster.note(NotModelled(what, tuple(pods)))
+
+    @property
+    def controllers(self) -> dict[Any, Controller]:
+        running: dict[Any, Controller] = self.cluster.settings.get(_CONTROLLERS, {})
+        return running
+
+    def set_controller(self, key: Hashable, controller: Controller | None) -> None:
+        others = {each: running for each, running in self.controllers.items() if each != key}
+        self.cluster.set(_CONTROLLERS, others | {key: controller} if controller else others)
+
+    def ensure_room(self, count: int) -> None:
+        if len(self.cluster.pods) + count > self._max_pods:
+            raise InputError(
+                f"the cluster would hold more than {self._max_pods:,} pods",
+                fix="Ask for fewer replicas, or raise WHATIF_MAX_PODS.",
+            )
+
+    def create(self, blueprint: Blueprint, name: str = "", in_turn: bool = True) -> Pod:
+        """Add a pending pod. One that cannot be created yet carries the reason as its `refusal`, and is retried.
+
+        Without `in_turn`, a StatefulSet pod does not wait for the ones before it.
+        """
+        self.ensure_room(1)
+        pod = blueprint.pod(self.cluster, name)
+        if not pod.refusal and (hold := Holds(self.cluster).reason(pod, in_turn)):
+            pod = replace(pod, refusal=hold)
+        self.cluster.put_pod(pod)
+        if pod.shape.has_own_claims:
+            create_ephemeral_claims(self.cluster, pod)
+        for gap in blueprint.gaps:
+            self.not_modelled(gap, [pod.key])
+        return pod
+
+    def delete(self, pod: Pod) -> None:
+        self.workloads.of(pod)  # while its owners are still there to ask
+        self.cluster.delete(pod)
+        if pod.shape.has_own_claims:
+            delete_ephemeral_claims(self.cluster, pod)
+
+    def evict(self, pod: Pod, cause: str, detail: str = "", awaits: str = "") -> Pod | None:
+        """Remove a pod, whatever its budget says, and return the pending replacement that its controller makes.
+
+        `awaits` names a dead node that must go before a StatefulSet can make that replacement.
+        """
+        self.delete(pod)
+        if not pod.active:
+            return None
+        replacement = None
+        if pod.owner and not pod.is_mirror:
+            copy = copy_of(self.cluster, pod)
+            if pod.is_daemon:
+                copy = pinned(self.cluster, copy, pod.node)
+            if awaits or AWAITS_NODE in copy.annotations:
+                copy = copy.annotated(copy.annotations | {AWAITS_NODE: awaits})
+            replacement = self.create(copy, pod.name if pod.owner.kind == "StatefulSet" else "")
+            if pod.owner.kind not in WORKLOAD_KINDS:
+                what = f"{pod.owner.kind} is a custom controller; it is taken to replace an evicted pod with a copy"
+                self.not_modelled(what, [pod.key])
+        self.cluster.note(Evicted(pod, cause, replacement, detail))
+        return replacement
+
+    def settle(self) -> None:
+        """Schedule what is pending and let controllers react, until nothing more happens."""
+        gave_up: set[str] = set()
+        while True:
+            moved = self._release_held()
+            moved |= self._schedule_pending(gave_up)
+            for controller in list(self.controllers.values()):
+                moved |= controller.advance(self)
+            if not moved:
+                return
+
+    def schedule(self, pod: Pod, may_preempt: bool = True) -> Pod | None:
+        """One turn of the queue for one pending pod: the bound pod, or None. Victims' replacements are left pending."""
+        cluster, scheduler = self.cluster, self.scheduler
+        attempt = scheduler.attempt(pod, cluster)
+        if self.watch:
+            self.watch(attempt)
+        if not attempt.node and may_preempt and not attempt.refusal:
+            outcome = scheduler.preempt(attempt)
+            if isinstance(outcome, Preemption):
+                self._make_room(pod, outcome)
+                attempt = scheduler.attempt(replace(pod, nominated=outcome.node), cluster)
+            elif pod.nominated and "not eligible" not in outcome:
+                cluster.put_pod(replace(pod, nominated=""))
+        bound = scheduler.bind(attempt) if attempt.node else None
+        if isinstance(bound, str):
+            self.rejections[pod.key] = bound
+            return None
+        return bound
+
+    def schedule_together(self, pods: list[Pod]) -> list[Pod]:
+        """Place what fits, then keep it only if `permit` accepts every pod placed."""
+        with self.cluster.fork() as fork:
+            placed = [bound for pod in pods if (bound := self.schedule(pod))]
+            refusals = (self.scheduler.permit(pod, self.cluster) for pod in placed)
+            if refusal := next(filter(None, refusals), None):
+                self.rejections |= dict.fromkeys((pod.key for pod in pods), refusal)
+                return []
+            if placed:
+                fork.commit()
+        return placed
+
+    def _make_room(self, pod: Pod, preemption: Preemption) -> None:
+        for victim in preemption.victims:
+            self.evict(victim, "preemption", f"preempted by {pod.key}")
+        for key in sorted(self.cluster.nominated):
+            other = self.cluster.pods[key]
+            if other.nominated == preemption.node and other.priority < pod.priority:
+                self.cluster.put_pod(replace(other, nominated=""))
+
+    def _release_held(self) -> bool:
+        cluster, holds, released = self.cluster, Holds(self.cluster), False
+        for pod in sorted((pod for pod in cluster.pending() if pod.refusal), key=lambda pod: pod.serial):
+            copy = copy_of(cluster, pod)
+            again = replace(pod, shape=copy.shape, raw=copy.raw)
+            refusal = copy.refusal or holds.reason(again)
+            if refusal != pod.refusal:
+                cluster.put_pod(replace(again, refusal=refusal))
+                released |= not refusal
+        return released
+
+    def _schedule_pending(self, gave_up: set[str]) -> bool:
+        cluster, scheduler, moved = self.cluster, self.scheduler, False
+        queue = sorted(scheduler.queue_key(pod, cluster) for pod in cluster.pending() if not pod.refusal)
+        gangs_tried: set[Hashable] = set()
+        while queue:
+            pod = cluster.pods.get(heapq.heappop(queue)[-1])
+            if pod is None or pod.node:
+                continue
+            plan = scheduler.plan_of(pod)
+            moment = (cluster.easings, cluster.arrivals if plan and plan.gains_from_arrivals else 0)
+            if self._failed.get(pod.shape) == moment and not pod.nominated:
+                continue
+            self.pulse()
+            start = len(cluster.log)
+            if plan and plan.permit:
+                placed = self._schedule_gang(pod, gangs_tried)
+            else:
+                placed = self.schedule(pod, pod.key not in gave_up) is not None
+            if not placed and len(cluster.log) > start:
+                gave_up.add(pod.key)  # it preempted in vain; letting it try again could go on for ever
+            elif not placed and plan and plan.alike_by_shape and not pod.nominated and pod.key not in gave_up:
+                self._failed[pod.shape] = moment
+            moved |= len(cluster.log) > start
+            for entry in cluster.log[start:]:
+                if isinstance(entry, Evicted) and entry.replacement and not entry.replacement.refusal:
+                    heapq.heappush(queue, scheduler.queue_key(entry.replacement, cluster))
+        return moved
+
+    def _schedule_gang(self, pod: Pod, tried: set[Hashable]) -> bool:
+        cluster, scheduler = self.cluster, self.scheduler
+        gang = scheduler.gang_of(pod, cluster)
+        if gang is None:
+            return bool(self.schedule_together([pod]))
+        if gang in tried:
+            return False
+        tried.add(gang)
+        members = [p for p in cluster.pending() if not p.refusal and scheduler.gang_of(p, cluster) == gang]
+        return bool(self.schedule_together(sorted(members, key=lambda member: scheduler.queue_key(member, cluster))))

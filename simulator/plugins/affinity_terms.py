@@ -1,0 +1,56 @@
+"""Which pods an affinity term is about, from the side of the incoming pod and of the pods already placed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import reduce
+
+from simulator.cluster import Cluster, Query, SparseColumn
+from simulator.cluster.namespaces import namespace_labels, namespaces_matching
+from simulator.kube.pod import Pod
+from simulator.kube.shape import Rule, Shape, Term
+
+
+def incoming_query(cluster: Cluster, term: Term) -> Query:
+    by_label = term.namespace_selector
+    if by_label is None:
+        return Query(term.selector, term.namespaces)
+    # The scheduler also tries an incoming pod's namespace selector on no labels at all.
+    return Query(
+        term.selector, None if by_label.matches({}) else term.namespaces | namespaces_matching(cluster, by_label)
+    )
+
+
+def all_of(queries: Iterable[Query]) -> Query:
+    def both(a: Query, b: Query) -> Query:
+        if a.namespaces is None or b.namespaces is None:
+            return Query(a.selector & b.selector, b.namespaces if a.namespaces is None else a.namespaces)
+        return Query(a.selector & b.selector, a.namespaces & b.namespaces)
+
+    return reduce(both, queries)
+
+
+def _covers_namespace(cluster: Cluster, term: Term, namespace: str) -> bool:
+    by_label = term.namespace_selector
+    return namespace in term.namespaces or bool(by_label and by_label.matches(namespace_labels(cluster, namespace)))
+
+
+def is_about(cluster: Cluster, term: Term, shape: Shape) -> bool:
+    """Whether a placed pod's term matches pods of this shape."""
+    return _covers_namespace(cluster, term, shape.namespace) and term.selector.matches(shape.labels)
+
+
+def rules_about(cluster: Cluster, shape: Shape) -> list[tuple[Rule, SparseColumn]]:
+    """The rules of placed pods that match this shape, each with how many pods on each node hold it."""
+    return [
+        (rule, holders)
+        for rule, holders in cluster.pod_index.rules.matching(shape.labels)
+        if holders.by_row and _covers_namespace(cluster, rule.term, shape.namespace)
+    ]
+
+
+def pods_in_domain(cluster: Cluster, column: SparseColumn, key: str, row: int) -> list[Pod]:
+    """All pods of the first node, by name, that the column counts in this row's domain."""
+    codes = cluster.nodes.label(key).codes
+    rows = [row] if row in column.by_row else [other for other in column.by_row if codes[other] == codes[row]]
+    return cluster.pods_on(min(cluster.nodes.at(other).name for other in rows))

@@ -1,0 +1,177 @@
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from simulator.cluster import Cluster, Ints, Rows, cached_on
+from simulator.errors import InputError
+from simulator.framework.plugin import MAX_SCORE, Failure, Finding, Plugin, Rejection, Trial
+from simulator.kube.meta import Document
+from simulator.kube.node import HOSTNAME, ZONE
+from simulator.kube.pod import Pod
+from simulator.kube.podspec import SpreadConstraint
+from simulator.kube.shape import Shape
+from simulator.kube.strict import Strict, convert_strictly
+from simulator.plugins.spread_constraints import (
+    Spread,
+    domains_of,
+    nodes_with_labels,
+    own_constraints,
+    sibling_selector,
+)
+
+_SKEWED = "node(s) didn't match pod topology spread constraints"
+_UNLABELLED = f"{_SKEWED} (missing required label)"
+_SYSTEM_DEFAULTS = (SpreadConstraint(3, HOSTNAME, "ScheduleAnyway"), SpreadConstraint(5, ZONE, "ScheduleAnyway"))
+_NO_OTHER_DOMAIN = 2**31
+
+
+class _Args(Strict):
+    default_constraints: tuple[SpreadConstraint, ...] = ()
+    defaulting_type: Literal["System", "List"] = "System"
+
+
+class _Constraints(NamedTuple):
+    spreads: list[Spread]
+    required_keys: tuple[str, ...]
+    """A node that lacks any of these labels is in no domain of any of the constraints."""
+
+
+class _Balance:
+    """One hard constraint, counted."""
+
+    def __init__(self, cluster: Cluster, shape: Shape, spread: Spread, required_keys: tuple[str, ...]) -> None:
+        self.spread, self.written = spread, spread.written
+        self.label = cluster.nodes.label(self.written.topology_key)
+        self.domains = domains_of(cluster, shape, spread, required_keys)
+        self.totals = self.label.totals(spread.per_node(cluster) * self.domains.counted)
+        self.too_few = len(self.domains.codes) < self.written.min_domains
+        self.lowest = 0 if self.too_few else int(self.totals[self.domains.codes].min())
+        self.slack = self.written.max_skew - spread.counts_itself
+
+    def lowest_beside(self, code: int) -> int:
+        if self.totals[code] > self.lowest:
+            return self.lowest
+        others = self.domains.codes[self.domains.codes != code]
+        return int(self.totals[others].min(initial=_NO_OTHER_DOMAIN))
+
+    def explain_skew(self, row: int) -> Finding:
+        count, key = int(self.totals[self.label.codes[row]]), self.written.topology_key
+        skew = count + self.spread.counts_itself - self.lowest
+        if self.too_few:
+            floor = f"there are only {len(self.domains.codes)} domains for minDomains {self.written.min_domains}"
+        else:
+            emptiest = self.domains.codes[self.totals[self.domains.codes] == self.lowest]
+            floor = f"{min(str(self.label.values[code]) for code in emptiest.tolist())} has {self.lowest}"
+        return Finding(
+            f"{self.label.value(row)} has {count} matching {self.spread.query.selector} and {floor}, "
+            f"so the skew over {key} would be {skew}, above maxSkew {self.written.max_skew}",
+            f"raise maxSkew over {key} to {skew}",
+        )
+
+    def explain_label(self, row: int) -> Finding:
+        key = self.written.topology_key
+        return Finding(f"lacks the label {key}, which the pod spreads over", f"label the node with {key}")
+
+
+class _SpreadTrial:
+    def __init__(self, balances: list[_Balance], row: int) -> None:
+        self._balances, self._row = balances, row
+        self._codes = [balance.label.codes.item(row) for balance in balances]
+        self._counts = [balance.totals.item(code) for balance, code in zip(balances, self._codes, strict=True)]
+        self._others = [balance.lowest_beside(code) for balance, code in zip(balances, self._codes, strict=True)]
+
+    def shift(self, other: Pod, by: int) -> None:
+        # As upstream, this forgets that terminating pods and empty selectors were not counted.
+        for position, balance in enumerate(self._balances):
+            if balance.spread.query.matches(other.shape) and balance.domains.counted[self._row]:
+                self._counts[position] += by
+
+    def failures(self) -> Sequence[Failure]:
+        for balance, code, count, others in zip(self._balances, self._codes, self._counts, self._others, strict=True):
+            if not code:
+                return [Failure(_UNLABELLED, False)]
+            lowest = min(others, count) if balance.domains.counted[self._row] else balance.lowest
+            if count - (0 if balance.too_few else lowest) > balance.slack:
+                return [Failure(_SKEWED)]
+        return ()
+
+
+class PodTopologySpread(Plugin):
+    """Spreads matching pods over zones, nodes or any other label."""
+
+    name = "PodTopologySpread"
+    alike_by_shape = True
+
+    def __init__(self, args: Document) -> None:
+        written = convert_strictly(args, _Args)
+        self.system_defaults = written.defaulting_type == "System"
+        if self.system_defaults and written.default_constraints:
+            raise InputError("are given with defaultingType System", field="defaultConstraints", fix="Set it to List.")
+        self.defaults = _SYSTEM_DEFAULTS if self.system_defaults else written.default_constraints
+
+    def applies(self, shape: Shape) -> bool:
+        constraints = shape.spec.topology_spread_constraints or self.defaults
+        return any(constraint.when_unsatisfiable == "DoNotSchedule" for constraint in constraints)
+
+    def gains_from_arrivals(self, shape: Shape) -> bool:
+        return True
+
+    def filter(self, pod: Pod, cluster: Cluster) -> list[Rejection]:
+        rejections = []
+        for balance in self._balances(pod, cluster):
+            labelled = nodes_with_labels(cluster, (balance.written.topology_key,))
+            skewed = balance.totals > balance.lowest + balance.slack
+            skewed[0] = False
+            rejections.append(Rejection(~labelled, _UNLABELLED, False, balance.explain_label))
+            rejections.append(Rejection(skewed.take(balance.label.codes), _SKEWED, True, balance.explain_skew))
+        return rejections
+
+    def trials(self, pod: Pod, cluster: Cluster) -> Callable[[int], Trial]:
+        return partial(_SpreadTrial, self._balances(pod, cluster))
+
+    def score(self, pod: Pod, cluster: Cluster, rows: Rows) -> Ints | None:
+        spreads, required_keys = _constraints(cluster, self, pod.shape, "ScheduleAnyway")
+        if not spreads:
+            return None
+        judged = nodes_with_labels(cluster, required_keys).take(rows) if required_keys else None
+        kept = rows if judged is None else rows[judged]
+        crowding = np.full(len(kept), 0.0)
+        for spread in spreads:
+            key, counts = spread.written.topology_key, spread.per_node(cluster)
+            label = cluster.nodes.label(key)
+            codes = label.codes.take(kept)
+            if key == HOSTNAME:
+                term = counts.take(kept) * math.log(len(kept) + 2) + (spread.written.max_skew - 1)
+                crowding += term * (codes > 0)
+            else:
+                totals = label.totals(counts * domains_of(cluster, pod.shape, spread, required_keys).counted)
+                by_domain = totals * math.log(np.count_nonzero(np.bincount(codes)) + 2) + (spread.written.max_skew - 1)
+                by_domain[0] = 0
+                crowding += by_domain.take(codes)
+        raw = (crowding + 0.5).astype(np.int64)
+        most = int(raw.max(initial=0))
+        scores = (most + int(raw.min()) - raw) * MAX_SCORE // most if most else raw + MAX_SCORE
+        if judged is None:
+            return scores
+        everyone = np.zeros(len(rows), np.int64)
+        everyone[judged] = scores
+        return everyone
+
+    def _balances(self, pod: Pod, cluster: Cluster) -> list[_Balance]:
+        spreads, required_keys = _constraints(cluster, self, pod.shape, "DoNotSchedule")
+        return [_Balance(cluster, pod.shape, spread, required_keys) for spread in spreads]
+
+
+@cached_on("Service", "ReplicaSet", "StatefulSet", "ReplicationController")
+def _constraints(cluster: Cluster, plugin: PodTopologySpread, shape: Shape, when: str) -> _Constraints:
+    spreads = own_constraints(shape)
+    lenient = not spreads and plugin.system_defaults
+    if not spreads and (selector := sibling_selector(cluster, shape)).requirements:
+        spreads = [Spread.of(written, selector, shape) for written in plugin.defaults]
+    spreads = [spread for spread in spreads if spread.written.when_unsatisfiable == when]
+    return _Constraints(spreads, () if lenient else tuple(spread.written.topology_key for spread in spreads))

@@ -1,0 +1,47 @@
+from __future__ import annotations
+
+from simulator.cluster import Cluster, Ints, Mask, Rows, cached_on
+from simulator.framework.plugin import MAX_SCORE, Finding, NodeOnlyPlugin, Rejection, scaled_to_max
+from simulator.kube.pod import Pod
+from simulator.kube.taints import CORDON, NOT_READY, UNREACHABLE, Toleration, repelling, untolerated
+from simulator.plugins.node_unschedulable import CORDONED
+
+
+class TaintToleration(NodeOnlyPlugin):
+    """Keeps pods off nodes whose taints they do not tolerate, and away from PreferNoSchedule taints."""
+
+    name = "TaintToleration"
+
+    def filter(self, pod: Pod, cluster: Cluster) -> list[Rejection]:
+        return _rejections(cluster, pod.shape.spec.tolerations)
+
+    def score(self, pod: Pod, cluster: Cluster, rows: Rows) -> Ints | int:
+        dislikes = _dislikes(cluster, pod.shape.spec.tolerations)
+        return MAX_SCORE if dislikes is None else MAX_SCORE - scaled_to_max(dislikes.take(rows))
+
+
+@cached_on("Node")
+def repelling_nodes(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> Mask:
+    return cluster.nodes.by_taints(lambda taints: len(repelling(taints, tolerations))) > 0
+
+
+@cached_on("Node")
+def _rejections(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> list[Rejection]:
+    def explain(row: int) -> Finding:
+        taints = repelling(cluster.nodes.at(row).spec.taints, tolerations)
+        if taints == [CORDON]:
+            return CORDONED
+        listed = ", ".join(map(str, taints))
+        is_down = any(taint.key in (UNREACHABLE, NOT_READY) for taint in taints)
+        return Finding(f"does not tolerate {listed}", "bring the node back" if is_down else f"tolerate {listed}")
+
+    nodes = repelling_nodes(cluster, tolerations)
+    return [Rejection(nodes, "node(s) had untolerated taint(s)", explain=explain)] if nodes.any() else []
+
+
+@cached_on("Node")
+def _dislikes(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> Ints | None:
+    counts = cluster.nodes.by_taints(
+        lambda taints: sum(taint.effect == "PreferNoSchedule" for taint in untolerated(taints, tolerations))
+    )
+    return counts if counts.any() else None

@@ -1,0 +1,33 @@
+from __future__ import annotations
+
+from simulator.report.layout import Report
+from simulator.scenario.fit import FitResult, PodFit
+from simulator.scenario.tables import Cell, Table, table
+from simulator.scenario.words import counted, listed
+
+
+def fit_verdict(result: FitResult) -> str:
+    if len(result.pods) == 1:
+        return f"{result.pods[0].pod}: {result.pods[0].verdict} {result.pods[0].hint}".strip()
+    unfit = [each.pod for each in result.pods if not each.node]
+    judged = counted(len(result.pods), "workload")
+    return f"No room for {len(unfit)} of {judged}: {listed(unfit)}." if unfit else f"One pod fits for each of {judged}."
+
+
+def _nodes(pod: PodFit) -> Table:
+    rows: list[list[Cell]] = []
+    for name, each in pod.nodes.items():
+        scores = ", ".join(f"{plugin} {score}" for plugin, score in (each.scores or {}).items() if score)
+        why = "; ".join(dict.fromkeys(rule.detail for rule in each.failures or ())) or "; ".join(each.reasons or ())
+        rows.append([name, each.fits, each.total if each.scores else "", scores or why])
+    return table(pod.pod, {"Node": "node", "Fits": "text", "Score": "number", "Why": "text"}, rows)
+
+
+def fit_report(result: FitResult) -> Report:
+    report = Report("Will it fit?", fit_verdict(result), result.snapshot_time)
+    if len(result.pods) > 1:
+        rows: list[list[Cell]] = [[each.pod, each.kind, f"{each.verdict} {each.hint}".strip()] for each in result.pods]
+        report.add(table("Each judged alone", {"Workload": "workload", "Kind": "text", "Verdict": "text"}, rows))
+    report.add(*map(_nodes, result.pods))
+    report.add_caveats(result.not_modelled, result.warnings)
+    return report

@@ -1,0 +1,185 @@
+"""A run's result as tables, grouped by workload: nobody reads six hundred pod names."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
+from typing import TypeVar
+
+from simulator.report.layout import Bullets, Report
+from simulator.scenario.result import RunResult
+from simulator.scenario.tables import Cell, Table, table
+from simulator.scenario.words import HOURS_PER_MONTH, listed
+
+T = TypeVar("T")
+
+
+def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    """Largest group first."""
+    groups: dict[Hashable, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def tally(names: Iterable[str]) -> str:
+    return listed([name + f" ({count})" * (count > 1) for name, count in Counter(names).most_common()], 4)
+
+
+def monthly(hourly: float | None) -> float | None:
+    return None if hourly is None else round(hourly * HOURS_PER_MONTH, 2)
+
+
+def sweep_table(result: RunResult) -> Table:
+    rows: list[list[Cell]] = []
+    for each in result.sweep.variants if result.sweep else ():
+        s = each.summary
+        rows.append([
+            each.name, each.outcome if each.passed else "fails", s.evicted, s.rescheduled, s.pending - s.pending_before,
+            s.blocked, s.nodes_added, s.lowest_availability, listed(each.down),
+        ])  # fmt: skip
+    return table(
+        "Variants, worst first",
+        {
+            "Variant": "text", "Outcome": "text", "Evicted": "number", "Rescheduled": "number", "Newly pending": "number",
+            "Blocked": "number", "Nodes added": "number", "Lowest availability": "percent", "Reach zero": "text",
+        },
+        rows,
+        "The rest of this report describes the first.",
+    )  # fmt: skip
+
+
+def groups_table(result: RunResult) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            each.name,
+            each.before,
+            each.after,
+            each.added,
+            each.removed,
+            monthly(each.cost_before),
+            monthly(each.cost_after),
+        ]
+        for each in result.groups
+    ]
+    if len(rows) > 1:
+        s, before = result.summary, sum(each.before for each in result.groups)
+        after = before + s.nodes_added - s.nodes_removed
+        rows.append(
+            ["All", before, after, s.nodes_added, s.nodes_removed, monthly(s.cost_before), monthly(s.cost_after)]
+        )
+    return table(
+        "Node groups, before and after",
+        {
+            "Group": "text", "Nodes before": "number", "Nodes after": "number", "Added": "number", "Removed": "number",
+            "A month before": "money", "A month after": "money",
+        },
+        rows,
+    )  # fmt: skip
+
+
+def blocked_table(result: RunResult) -> Table:
+    groups = grouped(result.blocked, lambda each: (each.workload, each.reason))
+    return table(
+        "Blocked",
+        {"Workload": "workload", "Pods": "number", "On": "text", "Why": "text", "Fix": "text"},
+        [[g[0].workload, len(g), tally(each.node for each in g), g[0].reason, g[0].fix] for g in groups],
+    )
+
+
+def pending_table(result: RunResult, before: bool) -> Table:
+    groups = grouped(
+        (each for each in result.pending if each.pending_before == before), lambda each: (each.workload, each.message)
+    )
+    return table(
+        "Pending already in the snapshot" if before else "Pending",
+        {"Workload": "workload", "Pods": "number", "Why": "text", "What would help": "text"},
+        [[g[0].workload, len(g), g[0].message, g[0].hint] for g in groups],
+    )
+
+
+def evictions_table(result: RunResult) -> Table:
+    rows: list[list[Cell]] = []
+    for group in grouped(result.evictions, lambda each: (each.workload, each.cause)):
+        ends = (each.to or ("pending" if each.replacement else "not replaced") for each in group)
+        rows.append([group[0].workload, group[0].cause, len(group), tally(each.source for each in group), tally(ends)])
+    return table(
+        "Evictions",
+        {"Workload": "workload", "Cause": "text", "Pods": "number", "From": "text", "Likely to": "text"},
+        rows,
+    )
+
+
+def losses_table(result: RunResult) -> Table:
+    groups = grouped(result.lost, lambda each: (each.what, each.workload, each.detail))
+    groups.sort(key=lambda group: group[0].what != "pod")
+    return table(
+        "Lost for good",
+        {"Workload": "workload", "Pods": "number", "Lost": "text", "Detail": "text"},
+        [[g[0].workload, len(g), "the pod" if g[0].what == "pod" else "emptyDir data", g[0].detail] for g in groups],
+    )
+
+
+def availability_table(result: RunResult) -> Table:
+    disturbed = [each for each in result.availability if each.lowest < each.before or each.after < each.wanted]
+    return table(
+        "Ready replicas",
+        {
+            "Workload": "workload",
+            "Kind": "text",
+            "Before": "number",
+            "Lowest": "number",
+            "After": "number",
+            "Wanted": "number",
+        },
+        [[each.workload, each.kind, each.before, each.lowest, each.after, each.wanted] for each in disturbed],
+    )
+
+
+def rollouts_table(result: RunResult) -> Table:
+    return table(
+        "Rollouts",
+        {
+            "Workload": "workload",
+            "Strategy": "text",
+            "Updated": "number",
+            "Wanted": "number",
+            "Old left": "number",
+            "State": "text",
+            "Injected": "text",
+        },
+        [
+            [
+                r.workload,
+                r.strategy,
+                r.updated,
+                r.wanted,
+                r.old,
+                f"stalled: {r.reason}" if r.stalled else "done",
+                ", ".join(r.carried_over),
+            ]
+            for r in sorted(result.rollouts, key=lambda each: not each.stalled)
+        ],
+    )
+
+
+def run_report(result: RunResult) -> Report:
+    report = Report(result.scenario, result.verdict, result.snapshot_time)
+    report.add(
+        Bullets(
+            "Expectations", [f"{'Met' if each.passed else 'FAILED'}: {each.message}" for each in result.expectations]
+        ),
+        sweep_table(result),
+        Bullets("Steps", [f"{step.step}: {step.summary}" for step in result.steps]),
+        blocked_table(result),
+        pending_table(result, before=False),
+        rollouts_table(result),
+        losses_table(result),
+        groups_table(result),
+        *(each for step in result.steps for each in step.tables),
+        availability_table(result),
+        evictions_table(result),
+        pending_table(result, before=True),
+    )
+    report.add_caveats(result.not_modelled, result.warnings, result.assumptions)
+    return report

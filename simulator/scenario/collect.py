@@ -1,0 +1,180 @@
+"""Turns the end state of a simulation, and its history, into a result."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+
+from simulator.controllers.rollouts import split_by_revision
+from simulator.controllers.simulation import Simulation
+from simulator.controllers.workloads import WorkloadId
+from simulator.framework.attempt import Attempt
+from simulator.framework.explain import smallest_change
+from simulator.kube.pod import Pod
+from simulator.scenario.fit_recorder import final_fits
+from simulator.scenario.history import History, serves
+from simulator.scenario.node_states import Baseline
+from simulator.scenario.result import (
+    Availability,
+    BlockedPod,
+    Eviction,
+    Gap,
+    Loss,
+    PendingPod,
+    Placement,
+    RolloutState,
+    RunResult,
+    Summary,
+)
+
+_MOST_HINTS = 200
+
+
+def collect(sim: Simulation, baseline: Baseline, detail: int) -> RunResult:
+    """With no `detail`, only what a verdict needs: that costs no more than the changes did."""
+    history, result = History(sim), RunResult()
+    result.pending, attempts = _pending(sim, detail > 0)
+    result.evictions = [
+        Eviction(
+            each.pod.key, (workload := sim.workloads.of(each.pod)).key, each.cause, each.pod.node, history.landing(each),
+            workload.kind, each.replacement.key if each.replacement else None, history.recovered(each), each.detail,
+        )
+        for each in history.evictions
+    ]  # fmt: skip
+    result.blocked = [
+        BlockedPod(key, each.pod.node, each.reason, sim.workloads.of(each.pod).key, each.fix)
+        for key, each in history.blocked.items()
+    ]
+    result.lost = _losses(sim, history)
+    result.availability = _availability(sim, history)
+    result.rollouts = _rollouts(sim, history, {each.pod: each.message for each in result.pending})
+    result.scale_up = dict(sorted(history.added_by_group("scaleUp").items()))
+    result.removed_nodes = [node.name for node in history.removed]
+    result.not_modelled = gaps(sim, history, [*history.bindings, *sim.cluster.pending()])
+    result.assumptions = history.assumptions
+    result.summary = _summary(result, history, baseline)
+    if detail:
+        result.placements = _placements(sim, history)
+        result.groups, result.nodes = baseline.groups(history), baseline.nodes(history)
+        result.fit = final_fits(sim, attempts, detail)
+    return result
+
+
+def gaps(sim: Simulation, history: History, pods: Iterable[Pod]) -> list[Gap]:
+    found = {what: dict(keys) for what, keys in history.gaps.items()}
+    by_shape: dict[object, list[str]] = {}
+    for pod in pods:
+        alike = pod.key if pod.shape.has_own_claims else pod.shape
+        if alike not in by_shape:
+            by_shape[alike] = sim.scheduler.not_modelled(pod, sim.cluster)
+        for what in by_shape[alike]:
+            found.setdefault(what, {})[pod.key] = None
+    for what in sim.scheduler.standing_gaps():
+        found.setdefault(what, {})
+    return [Gap(what, list(keys)) for what, keys in found.items()]
+
+
+def _pending(sim: Simulation, with_hints: bool) -> tuple[list[PendingPod], list[Attempt]]:
+    """Each pod with its reason, and one attempt for each workload."""
+    explained: dict[object, tuple[str, str]] = {}
+    attempts: dict[object, Attempt] = {}
+    pending = []
+    for pod in sorted(sim.cluster.pending(), key=lambda pod: not pod.serial):
+        workload, plan = sim.workloads.of(pod), sim.scheduler.plan_of(pod)
+        alike = (pod.shape, pod.refusal) if plan and plan.alike_by_shape and not pod.nominated else pod.key
+        if alike not in explained:
+            sim.pulse()
+            attempt = sim.scheduler.filter(pod, sim.cluster)
+            hint = smallest_change(attempt) if with_hints and len(explained) < _MOST_HINTS else ""
+            turned_away = len(attempt.rows) and sim.rejections.get(
+                pod.key, "a node fits, but the pod was not let onto it"
+            )
+            explained[alike] = turned_away or attempt.message(), hint
+            if with_hints and len(attempts) < _MOST_HINTS:
+                attempts.setdefault(workload if pod.owner else pod.shape, attempt)
+        message, hint = explained[alike]
+        pending.append(PendingPod(pod.key, workload.key, message, not pod.serial, workload.kind, hint))
+    return pending, list(attempts.values())
+
+
+def _losses(sim: Simulation, history: History) -> list[Loss]:
+    losses = []
+    for eviction in history.evictions:
+        pod, workload = eviction.pod, sim.workloads.of(eviction.pod).key
+        if eviction.replacement is None:
+            losses.append(Loss(pod.key, workload, pod.node, "pod", "no controller brings it back"))
+        scratch = [volume.name for volume in pod.spec.volumes if volume.empty_dir]
+        if scratch and not pod.serial:
+            losses.append(Loss(pod.key, workload, pod.node, "emptyDir", f"the data in {', '.join(scratch)}"))
+    return losses
+
+
+def _availability(sim: Simulation, history: History) -> list[Availability]:
+    """Those that reach zero first, then by the share that they are down to."""
+    ranked = []
+    bare_evicted = {each.pod.key for each in history.evictions if not each.pod.owner}
+    for workload, readiness in history.readiness.items():
+        if workload.kind == "Pod" and not readiness.lowest:
+            continue
+        pods = sim.workloads.pods(workload)
+        after = sum(map(serves, pods))
+        before = after - readiness.now
+        wanted = len(pods) or int(workload.key in bare_evicted)
+        entry = Availability(workload.key, workload.kind, before, before + readiness.lowest, after, wanted)
+        ranked.append((share_kept(entry), after > 0, readiness.lowest_at, workload, entry))
+    return [each[-1] for each in sorted(ranked, key=lambda each: each[:-1])]
+
+
+def share_kept(each: Availability) -> float:
+    """In percent. Replicas given up on purpose are no loss, and a DaemonSet rightly goes with its nodes."""
+    base = min(each.before, each.wanted)
+    return 100.0 if not base or each.kind == "DaemonSet" else min(100.0, round(100 * each.lowest / base, 2))
+
+
+def _rollouts(sim: Simulation, history: History, messages: dict[str, str]) -> list[RolloutState]:
+    states = []
+    for workload, rolled in history.rolled.items():
+        old, new = split_by_revision(sim.workloads.pods(workload), rolled.revision)
+        waiting = [pod for pod in new + old if not pod.ready]
+        stalled = workload in sim.controllers or any(not pod.node for pod in new)
+        reason = ""
+        if stalled and waiting:
+            reason = messages.get(waiting[0].key) or f"{waiting[0].key} on {waiting[0].node} is not ready"
+        states.append(
+            RolloutState(
+                workload.key, workload.kind, rolled.strategy, sim.workloads.replicas(workload),
+                sum(pod.ready for pod in new), len(old), stalled, reason, list(rolled.carried_over),
+            )
+        )  # fmt: skip
+    return states
+
+
+def _placements(sim: Simulation, history: History) -> list[Placement]:
+    """Where the pods that the run placed are at its end."""
+    nodes: dict[WorkloadId, Counter[str]] = {}
+    for pod in history.bindings:
+        now = sim.cluster.pods.get(pod.key)
+        if now and now.node and now.serial == pod.serial and not pod.is_mirror:
+            workload = sim.workloads.of(pod)
+            if workload not in nodes:
+                nodes[workload] = Counter()
+            nodes[workload][pod.node] += 1
+    return [Placement(each.key, each.kind, dict(sorted(counts.items()))) for each, counts in sorted(nodes.items())]
+
+
+def _summary(result: RunResult, history: History, baseline: Baseline) -> Summary:
+    return Summary(
+        placed=sum(not (pod.is_daemon or pod.is_mirror) for pod in history.bindings),
+        pending=len(result.pending),
+        evicted=len(result.evictions),
+        rescheduled=sum(each.rescheduled for each in result.evictions),
+        blocked=len(result.blocked),
+        nodes_added=len(history.added),
+        nodes_removed=len(history.removed),
+        cost_before=baseline.cost,
+        cost_after=baseline.cost_now() if history.added or history.removed else baseline.cost,
+        pending_before=sum(each.pending_before for each in result.pending),
+        lost=sum(each.what == "pod" for each in result.lost),
+        workloads_down=sum(not each.after and not share_kept(each) for each in result.availability),
+        lowest_availability=min(map(share_kept, result.availability), default=100.0),
+    )

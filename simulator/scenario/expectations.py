@@ -1,0 +1,83 @@
+"""What a scenario expects of its result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Annotated
+
+from simulator.kube.strict import Strict
+from simulator.scenario.result import Check, RunResult
+from simulator.scenario.step import about
+
+Measure = Callable[[RunResult], float | None]
+
+
+class Expect(Strict):
+    """A run passes when all that is given here holds. An unknown cost meets no limit."""
+
+    max_pending: Annotated[int, about("Pods without a node at the end.", ge=0)] | None = None
+    max_newly_pending: Annotated[int, about("The same, leaving out those pending in the snapshot.", ge=0)] | None = None
+    max_blocked: Annotated[int, about("Pods that a drain could not evict.", ge=0)] | None = None
+    max_evicted: Annotated[int, about("Pods evicted, for any cause.", ge=0)] | None = None
+    max_lost: Annotated[int, about("Evicted pods that nothing brings back.", ge=0)] | None = None
+    max_stalled_rollouts: Annotated[int, about("Rollouts that cannot finish.", ge=0)] | None = None
+    max_workloads_down: Annotated[int, about("Workloads left with no ready replica.", ge=0)] | None = None
+    min_availability: (
+        Annotated[float, about("Percent of its ready replicas that every workload keeps throughout.", ge=0, le=100)]
+        | None
+    ) = None
+    min_ready_replicas: (
+        Annotated[int, about("Ready replicas that a disturbed workload keeps throughout.", ge=0)] | None
+    ) = None
+    max_nodes_added: Annotated[int, about("Nodes added.", ge=0)] | None = None
+    max_cost: Annotated[float, about("Dollars an hour for all nodes at the end.", ge=0)] | None = None
+    max_cost_increase: Annotated[float, about("Dollars an hour above the cost at the start.")] | None = None
+    max_not_modelled: Annotated[int, about("Things that the simulation could not take into account.", ge=0)] | None = (
+        None
+    )
+
+
+def _cost_increase(result: RunResult) -> float | None:
+    before, after = result.summary.cost_before, result.summary.cost_after
+    return None if before is None or after is None else round(after - before, 6)
+
+
+def _fewest_ready(result: RunResult) -> float:
+    return min(
+        (each.lowest for each in result.availability if each.lowest < min(each.before, each.wanted)), default=2**31
+    )
+
+
+_MEASURES: dict[str, tuple[str, Measure]] = {
+    "max_pending": ("pending pods", lambda r: r.summary.pending),
+    "max_newly_pending": ("newly pending pods", lambda r: r.summary.pending - r.summary.pending_before),
+    "max_blocked": ("blocked pods", lambda r: r.summary.blocked),
+    "max_evicted": ("evicted pods", lambda r: r.summary.evicted),
+    "max_lost": ("lost pods", lambda r: r.summary.lost),
+    "max_stalled_rollouts": ("stalled rollouts", lambda r: sum(each.stalled for each in r.rollouts)),
+    "max_workloads_down": ("workloads down", lambda r: r.summary.workloads_down),
+    "min_availability": ("lowest availability in percent", lambda r: r.summary.lowest_availability),
+    "min_ready_replicas": ("fewest ready replicas", _fewest_ready),
+    "max_nodes_added": ("nodes added", lambda r: r.summary.nodes_added),
+    "max_cost": ("cost an hour", lambda r: r.summary.cost_after),
+    "max_cost_increase": ("cost increase an hour", _cost_increase),
+    "max_not_modelled": ("things not modelled", lambda r: len(r.not_modelled)),
+}
+
+
+def check(expect: Expect, result: RunResult) -> list[Check]:
+    checks = []
+    for field, name in zip(expect.__struct_fields__, expect.__struct_encode_fields__, strict=True):
+        if (limit := getattr(expect, field)) is None:
+            continue
+        (what, measure), at_most = _MEASURES[field], field.startswith("max_")
+        actual = measure(result)
+        if actual == 2**31:
+            checks.append(Check(name, limit, None, True, "no workload loses a replica"))
+            continue
+        passed = actual is not None and (actual <= limit if at_most else actual >= limit)
+        found = "unknown, since a node has no price" if actual is None else f"{actual:,.10g}"
+        checks.append(
+            Check(name, limit, actual, passed, f"{what}: {found} (at {'most' if at_most else 'least'} {limit:,.10g})")
+        )
+    return checks

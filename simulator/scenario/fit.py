@@ -1,0 +1,136 @@
+"""Where one pod of each manifest fits, each judged alone against the unchanged snapshot."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from simulator.cluster import Cluster
+from simulator.controllers.apply import apply_settings, first_pod, in_namespace
+from simulator.controllers.simulation import Simulation
+from simulator.errors import InputError, suggestion
+from simulator.framework.explain import NodeFit, node_fits, smallest_change
+from simulator.framework.plugin import Preemption
+from simulator.framework.scheduler import Scheduler
+from simulator.kube.meta import Document
+from simulator.kube.pod import Pod
+from simulator.kube.snapshot import Snapshot
+from simulator.scenario.collect import gaps
+from simulator.scenario.history import History
+from simulator.scenario.result import Gap, Record
+from simulator.scenario.words import counted, listed
+
+
+class PreemptionPlan(Record):
+    node: str
+    victims: list[str]
+    budget_violations: int
+
+
+class PodFit(Record):
+    pod: str
+    kind: str
+    node: str | None
+    message: str | None
+    preemption: PreemptionPlan | None
+    verdict: str
+    hint: str
+    """The nearest node and the smallest change that would make the pod fit there."""
+    why_no_preemption: str
+    requests: dict[str, int]
+    feasible: int
+    total: int
+    reasons: dict[str, int]
+    nodes: dict[str, NodeFit]
+
+
+class FitResult(Record):
+    pods: list[PodFit]
+    snapshot_time: datetime | None
+    not_modelled: list[Gap]
+    warnings: list[str]
+
+
+def fit(
+    snapshot: Snapshot,
+    manifests: Sequence[Document] = (),
+    pods: Sequence[str] = (),
+    *,
+    scheduler: Scheduler | None = None,
+    namespace: str = "default",
+    rows: int | None = None,
+) -> FitResult:
+    """`manifests` come from `load_manifests`; `pods` name pods of the snapshot; `rows` limits the nodes listed."""
+    sim = Simulation(Cluster(snapshot), scheduler or Scheduler())
+    return fit_in(sim, manifests, pods, namespace=namespace, rows=rows)
+
+
+def fit_in(
+    sim: Simulation,
+    manifests: Sequence[Document],
+    pods: Sequence[str],
+    *,
+    namespace: str = "default",
+    rows: int | None = None,
+) -> FitResult:
+    """The same on a simulation that is at hand, which is left as it was."""
+    found: dict[str, dict[str, None]] = {}
+    answers = []
+
+    def judge(pod: Pod, name: str, kind: str) -> None:
+        answers.append(_fit(sim, pod, name, kind, rows))
+        for gap in gaps(sim, History(sim), [pod]):
+            found.setdefault(gap.what, {}).update(dict.fromkeys([name] if gap.pods else []))
+
+    with sim.cluster.fork():
+        workloads = apply_settings(sim, in_namespace(manifests, namespace))
+        found |= {what: {} for what in History(sim).gaps}
+        if not (workloads or pods or found):
+            raise InputError(
+                "the manifests hold no Pod and no workload", fix="Give a Deployment, Job, Pod or the like."
+            )
+        for document in workloads:
+            with sim.cluster.fork():
+                judge(first_pod(sim, document), "{namespace}/{name}".format_map(document["metadata"]), document["kind"])
+        for key in pods:
+            with _as_pending(sim, key) as pod:
+                judge(pod, pod.key, "Pod")
+    snapshot = sim.cluster.snapshot
+    return FitResult(
+        answers, snapshot.taken_at, [Gap(what, list(keys)) for what, keys in found.items()], list(snapshot.warnings)
+    )
+
+
+@contextmanager
+def _as_pending(sim: Simulation, key: str) -> Iterator[Pod]:
+    """A pod that has a node is judged as if it had to be scheduled again."""
+    pod = sim.cluster.pods.get(key if "/" in key else f"default/{key}")
+    if pod is None:
+        same_name = [each.key for each in sim.cluster.pods.values() if each.name == key.rpartition("/")[2]]
+        fix = f"Did you mean {same_name[0]!r}?" if same_name else suggestion(key, sim.cluster.pods, "Pods")
+        raise InputError(f"the snapshot has no pod {key!r}", fix=fix)
+    with sim.cluster.fork():
+        if pod.node:
+            sim.cluster.put_pod(pod := replace(pod, node="", phase="Pending", ready=False, deleted=None))
+        yield pod
+
+
+def _fit(sim: Simulation, pod: Pod, name: str, kind: str, rows: int | None) -> PodFit:
+    attempt, total = sim.scheduler.attempt(pod, sim.cluster), len(sim.cluster.nodes)
+    outcome = "" if attempt.node else sim.scheduler.preempt(attempt)
+    plan = None
+    if isinstance(outcome, Preemption):
+        plan = PreemptionPlan(outcome.node, [victim.key for victim in outcome.victims], outcome.budget_violations)
+        verdict = f"Fits on {plan.node} only by preempting {listed(plan.victims)}."
+    elif attempt.node:
+        verdict = f"Fits on {len(attempt.rows):,} of {counted(total, 'node')}; likely {attempt.node}."
+    else:
+        verdict = f"Does not fit: {attempt.message().rstrip('.')}."
+    return PodFit(
+        name, kind, attempt.node or None, None if attempt.node else attempt.message(), plan, verdict,
+        smallest_change(attempt), outcome if isinstance(outcome, str) else "", pod.requests,
+        len(attempt.rows), total, attempt.reason_counts(), node_fits(attempt, rows),
+    )  # fmt: skip

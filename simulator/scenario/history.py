@@ -1,0 +1,103 @@
+"""Reads a simulation's log back: what became of each pod, node and workload."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+from simulator.cluster import Change
+from simulator.cluster.journal import is_binding
+from simulator.controllers.notes import Assumed, Blocked, Evicted, NodeAdded, NodeMarked, NotModelled
+from simulator.controllers.rollouts import Rolled
+from simulator.controllers.simulation import Simulation
+from simulator.controllers.workloads import WorkloadId
+from simulator.kube.node import Node
+from simulator.kube.pod import Pod
+
+
+@dataclass(slots=True)
+class Readiness:
+    """Relative to the count at the start."""
+
+    now: int = 0
+    lowest: int = 0
+    lowest_at: int = 0
+
+
+def serves(pod: object) -> bool:
+    return isinstance(pod, Pod) and pod.ready and pod.deleted is None and bool(pod.node)
+
+
+class History:
+    def __init__(self, sim: Simulation) -> None:
+        self._sim = sim
+        self.bindings: list[Pod] = []
+        self.evictions: list[Evicted] = []
+        self.blocked: dict[str, Blocked] = {}
+        self.added: list[NodeAdded] = []
+        self.removed: list[Node] = []
+        self.new_nodes: dict[str, Node] = {}
+        self.marks: dict[str, str] = {}
+        self.rolled: dict[WorkloadId, Rolled] = {}
+        self.assumptions: list[str] = []
+        self.gaps: dict[str, dict[str, None]] = {}
+        self.readiness: dict[WorkloadId, Readiness] = {}
+        self._landed: dict[int, str] = {}
+        self._successors: dict[int, Pod | None] = {}
+        for position, entry in enumerate(sim.cluster.log):
+            if isinstance(entry, Change):
+                self._read_change(entry, position)
+            else:
+                self._read_note(entry)
+
+    def landing(self, eviction: Evicted) -> str | None:
+        """The node on which the replacement started."""
+        return self._landed.get(eviction.replacement.serial) if eviction.replacement else None
+
+    def recovered(self, eviction: Evicted) -> bool:
+        """Whether the replacement has a node; or, if that was evicted in turn, its own replacement."""
+        pod = eviction.replacement
+        while pod and pod.serial in self._successors:
+            pod = self._successors[pod.serial]
+        return pod is not None and pod.serial in self._landed
+
+    def added_by_group(self, cause: str = "") -> Counter[str]:
+        return Counter(each.group for each in self.added if cause in ("", each.cause))
+
+    def _read_change(self, change: Change, position: int) -> None:
+        before, after = change.before, change.after
+        pod = before if after is None else after
+        if isinstance(pod, Node):
+            if after is None:
+                self.removed.append(pod)
+            elif before is None:
+                self.new_nodes[pod.name] = pod
+        if not isinstance(pod, Pod):
+            return
+        if is_binding(change):
+            self.bindings.append(pod)
+            self._landed[pod.serial or -1] = pod.node
+        if step := serves(after) - serves(before):
+            readiness = self.readiness.setdefault(self._sim.workloads.of(pod), Readiness())
+            readiness.now += step
+            if readiness.now < readiness.lowest:
+                readiness.lowest, readiness.lowest_at = readiness.now, position
+
+    def _read_note(self, note: object) -> None:
+        if isinstance(note, Evicted):
+            self.evictions.append(note)
+            self._successors[note.pod.serial] = note.replacement
+            if note.cause in ("drain", "upgrade"):
+                self.blocked.pop(note.pod.key, None)
+        elif isinstance(note, Blocked):
+            self.blocked[note.pod.key] = note
+        elif isinstance(note, NodeAdded):
+            self.added.append(note)
+        elif isinstance(note, NodeMarked):
+            self.marks[note.name] = note.mark
+        elif isinstance(note, Rolled):
+            self.rolled[note.workload] = note
+        elif isinstance(note, Assumed):
+            self.assumptions.append(note.text)
+        elif isinstance(note, NotModelled):
+            self.gaps.setdefault(note.what, {}).update(dict.fromkeys(note.pods))

@@ -1,0 +1,71 @@
+"""Nodes and groups before and after a run."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+
+from simulator.cluster import Cluster
+from simulator.controllers.simulation import Simulation
+from simulator.kube.node import Node
+from simulator.kube.quantity import CPU, MEMORY, PODS, to_amount
+from simulator.scenario.history import History
+from simulator.scenario.result import GroupState, NodeState, NodeUse
+
+
+def node_use(cluster: Cluster) -> dict[str, NodeUse]:
+    cpu, memory, pods = (cluster.nodes.requested(resource).tolist() for resource in (CPU, MEMORY, PODS))
+    return {name: NodeUse(cpu[row], memory[row], pods[row]) for name, row in cluster.nodes.row_of.items()}
+
+
+def node_size(node: Node) -> NodeUse:
+    return NodeUse(*(to_amount(resource, node.allocatable.get(resource, 0)) for resource in (CPU, MEMORY, PODS)))
+
+
+class Baseline:
+    """Made before anything changes."""
+
+    def __init__(self, sim: Simulation) -> None:
+        self._sim, self._nodes, self._use = sim, list(sim.cluster.nodes), node_use(sim.cluster)
+        self.cost = self._total(self._nodes)
+
+    def cost_now(self) -> float | None:
+        return self._total(self._sim.cluster.nodes)
+
+    def nodes(self, history: History) -> list[NodeState]:
+        cluster, states = self._sim.cluster, []
+        now = node_use(cluster)
+        for name, node in sorted(({node.name: node for node in self._nodes} | history.new_nodes).items()):
+            node = cluster.nodes[name] if name in now else node
+            before, after = self._use.get(name), now.get(name)
+            mark = "removed" if after is None else history.marks.get(name, "" if before else "added")
+            states.append(
+                NodeState(name, self._sim.fleet.group_of(node), node.zone, node_size(node), before, after, mark)
+            )
+        return states
+
+    def groups(self, history: History) -> list[GroupState]:
+        before, after = self._by_group(self._nodes), self._by_group(self._sim.cluster.nodes)
+        added, removed = history.added_by_group(), Counter(map(self._sim.fleet.group_of, history.removed))
+        return [
+            GroupState(
+                name, len(before.get(name, ())), len(after.get(name, ())), added[name], removed[name],
+                self._total(before.get(name, ())), self._total(after.get(name, ())),
+            )
+            for name in sorted(before.keys() | after.keys() | added.keys())
+        ]  # fmt: skip
+
+    def _by_group(self, nodes: Iterable[Node]) -> dict[str, list[Node]]:
+        groups: dict[str, list[Node]] = {}
+        for node in nodes:
+            groups.setdefault(self._sim.fleet.group_of(node), []).append(node)
+        return groups
+
+    def _total(self, nodes: Iterable[Node]) -> float | None:
+        """One unpriced node makes the total unknown."""
+        total = 0.0
+        for node in nodes:
+            if (price := self._sim.fleet.price_of(node)) is None:
+                return None
+            total += price
+        return round(total, 6)

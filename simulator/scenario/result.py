@@ -1,0 +1,221 @@
+"""The answer of a run. Its JSON form is what `whatif run -o json` prints and the server stores."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Any, Literal
+
+import msgspec
+
+from simulator.framework.explain import NodeFit
+from simulator.scenario.tables import Table
+
+Outcome = Literal["ok", "warning", "problem"]
+
+
+class Record(msgspec.Struct, rename="camel"):
+    pass
+
+
+class Summary(Record):
+    placed: int = 0
+    pending: int = 0
+    evicted: int = 0
+    rescheduled: int = 0
+    blocked: int = 0
+    nodes_added: int = 0
+    nodes_removed: int = 0
+    cost_before: float | None = None
+    cost_after: float | None = None
+    pending_before: int = 0
+    """How many of `pending` were pending in the snapshot already."""
+    lost: int = 0
+    """Evicted pods that no controller brings back."""
+    workloads_down: int = 0
+    """Workloads that had a ready replica and end with none."""
+    lowest_availability: float = 100.0
+    """The least share of its ready replicas, in percent, that any workload is down to at any moment."""
+
+
+class PendingPod(Record):
+    pod: str
+    workload: str
+    message: str
+    pending_before: bool
+    kind: str = ""
+    hint: str = ""
+    """The nearest node, and the smallest change that would make the pod fit there."""
+
+
+class Eviction(Record):
+    pod: str
+    workload: str
+    cause: str
+    source: str = msgspec.field(name="from")
+    to: str | None
+    kind: str = ""
+    replacement: str | None = None
+    rescheduled: bool = False
+    detail: str = ""
+
+
+class BlockedPod(Record):
+    pod: str
+    node: str
+    reason: str
+    workload: str = ""
+    fix: str = ""
+
+
+class Loss(Record):
+    pod: str
+    workload: str
+    node: str
+    what: Literal["pod", "emptyDir"]
+    detail: str
+
+
+class Availability(Record):
+    """Ready replicas."""
+
+    workload: str
+    kind: str
+    before: int
+    lowest: int
+    after: int
+    wanted: int
+
+
+class RolloutState(Record):
+    workload: str
+    kind: str
+    strategy: str
+    wanted: int
+    updated: int
+    old: int
+    stalled: bool
+    reason: str = ""
+    carried_over: list[str] = []
+
+
+class Placement(Record):
+    workload: str
+    kind: str
+    nodes: dict[str, int]
+
+
+class WorkloadFit(Record):
+    """One pod of a workload against the nodes: the first that a step tried, or one still pending at the end."""
+
+    workload: str
+    kind: str
+    pod: str
+    step: int | None
+    """Counted from 1; 0 for before the first step; None for the end of the run."""
+    node: str | None
+    message: str | None
+    feasible: int
+    total: int
+    reasons: dict[str, int]
+    nodes: dict[str, NodeFit]
+    """The best nodes and the nearest misses; all of them in a cluster that is not large."""
+
+
+class NodeUse(Record, gc=False):
+    cpu: int
+    memory: int
+    pods: int
+
+
+class NodeState(Record, gc=False):
+    name: str
+    group: str
+    zone: str
+    allocatable: NodeUse
+    before: NodeUse | None
+    after: NodeUse | None
+    mark: str = ""
+    """added, removed, drained or failed."""
+
+
+class GroupState(Record):
+    name: str
+    before: int
+    after: int
+    added: int
+    removed: int
+    cost_before: float | None
+    cost_after: float | None
+
+
+class Gap(Record):
+    what: str
+    pods: list[str]
+
+
+class Check(Record):
+    name: str
+    limit: float
+    actual: float | None
+    passed: bool
+    message: str
+
+
+class StepResult(Record):
+    """`problem` is set, as a sentence fit for the verdict, when the step could not do what it was asked."""
+
+    summary: str
+    problem: str = ""
+    data: dict[str, Any] = {}
+    tables: list[Table] = []
+    step: str = ""
+
+
+class Variant(Record):
+    name: str
+    passed: bool
+    outcome: Outcome
+    verdict: str
+    summary: Summary
+    down: list[str]
+    """Workloads that reach zero ready replicas, if only for a moment."""
+
+
+class SweepResult(Record):
+    each: str
+    variants: list[Variant]
+    """Worst first. The rest of the result describes the first of them."""
+
+
+class Seconds(Record):
+    load: float = 0.0
+    simulate: float = 0.0
+
+
+class RunResult(Record):
+    version: int = 1
+    scenario: str = ""
+    snapshot_time: datetime | None = None
+    passed: bool = True
+    outcome: Outcome = "ok"
+    verdict: str = ""
+    summary: Summary = msgspec.field(default_factory=Summary)
+    expectations: list[Check] = []
+    steps: list[StepResult] = []
+    pending: list[PendingPod] = []
+    evictions: list[Eviction] = []
+    blocked: list[BlockedPod] = []
+    lost: list[Loss] = []
+    availability: list[Availability] = []
+    rollouts: list[RolloutState] = []
+    placements: list[Placement] = []
+    scale_up: dict[str, int] = {}
+    removed_nodes: list[str] = []
+    groups: list[GroupState] = []
+    nodes: list[NodeState] = []
+    fit: list[WorkloadFit] = []
+    sweep: SweepResult | None = None
+    not_modelled: list[Gap] = []
+    assumptions: list[str] = []
+    warnings: list[str] = []
+    seconds: Seconds = msgspec.field(default_factory=Seconds)

@@ -1,0 +1,136 @@
+"""Runs a scenario's steps on a snapshot."""
+
+from __future__ import annotations
+
+import gc
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from simulator.cluster import Cluster
+from simulator.cluster.journal import journal as read_journal
+from simulator.controllers.fleet import Fleet
+from simulator.controllers.simulation import Simulation
+from simulator.errors import InputError, Progress, no_progress
+from simulator.kube.meta import Document
+from simulator.kube.snapshot import Snapshot
+from simulator.scenario.collect import collect
+from simulator.scenario.expectations import check
+from simulator.scenario.fit_recorder import FitRecorder
+from simulator.scenario.node_states import Baseline
+from simulator.scenario.result import RunResult, Variant
+from simulator.scenario.schema import Scenario
+from simulator.scenario.step import Context
+from simulator.scenario.sweep import Case, as_sweep, cases_of, merged, variant_of
+from simulator.scenario.verdict import judge
+
+DEFAULT_DETAIL = 2_000
+Journal = Callable[[Document], object]
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """The collector would walk the whole snapshot again and again, to find next to nothing."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000, 50, 100)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+def start_simulation(snapshot: Snapshot, scenario: Scenario) -> Simulation:
+    cluster = Cluster(snapshot)
+    try:
+        fleet = Fleet(cluster, scenario.spec.node_groups)
+    except InputError as error:
+        raise error.within(field="spec") from None
+    return Simulation(cluster, scenario.scheduler(), fleet)
+
+
+class _Run:
+    """A cluster on which what was pending has been scheduled, ready for steps."""
+
+    def __init__(self, snapshot: Snapshot, scenario: Scenario, progress: Progress, detail: int) -> None:
+        self._scenario, self._progress, self._detail = scenario, progress, detail
+        self.sim = start_simulation(snapshot, scenario)
+        self._baseline, self._recorder = Baseline(self.sim), FitRecorder(self.sim, detail)
+        self.sim.watch = self._recorder if detail else None
+        self.report(0, "Scheduling what is pending")
+        self.sim.settle()
+
+    def report(self, share: float, activity: str) -> None:
+        self.sim.pulse = lambda: self._progress(share, activity)
+        self.sim.pulse()
+
+    def play(self, case: Case, announce: bool = True) -> RunResult:
+        steps, results = case.scenario.steps, []
+        for position, step in enumerate(steps):
+            if announce:
+                self.report(position / len(steps), f"Step {position + 1} of {len(steps)}: {step.title}")
+            self._recorder.begin_step(position + 1)
+            try:
+                results.append(step.run(Context(self.sim, case.nodes)))
+            except InputError as error:
+                raise error.within(field=f"spec.steps[{position}].{step.key}") from None
+            results[-1].step = step.key
+        result, snapshot = collect(self.sim, self._baseline, self._detail), self.sim.cluster.snapshot
+        result.scenario, result.snapshot_time = self._scenario.metadata.name, snapshot.taken_at
+        result.steps, result.warnings, result.fit = results, list(snapshot.warnings), self._recorder.fits + result.fit
+        result.expectations = check(self._scenario.spec.expect, result)
+        result.passed = all(each.passed for each in result.expectations)
+        result.outcome, result.verdict = judge(result)
+        return result
+
+
+def run_scenario(
+    snapshot: Snapshot,
+    scenario: Scenario,
+    *,
+    progress: Progress = no_progress,
+    detail: int = DEFAULT_DETAIL,
+    journal: Journal | None = None,
+    variants: Sequence[Variant] | None = None,
+) -> RunResult:
+    """`detail` is about how many rows of per-node fit to keep for each step. `journal` is given each change.
+
+    A sweep's `variants` may have been run elsewhere, by `run_variants`; all of them, in any order.
+    """
+    start = time.perf_counter()
+    with rare_collections():
+        case = Case("", scenario)
+        if scenario.spec.sweep:
+            if variants is None:
+                variants = run_variants(snapshot, scenario, progress=lambda share, text: progress(0.95 * share, text))
+            cases = {each.name: each for each in cases_of(start_simulation(snapshot, scenario), scenario)}
+            variants = merged(variants, list(cases))
+            case = cases[variants[0].name]
+        worst: Progress = lambda share, text: progress(0.95, f"Looking into {case.name}")  # noqa: E731
+        run = _Run(snapshot, scenario, worst if variants else progress, max(1, detail))
+        result = run.play(case)
+        if variants and scenario.spec.sweep:
+            as_sweep(result, scenario.spec.sweep, list(variants))
+    result.seconds.simulate = round(time.perf_counter() - start, 4)
+    for entry in read_journal(run.sim.cluster) if journal else ():
+        assert journal
+        journal(entry)
+    return result
+
+
+def variant_names(snapshot: Snapshot, scenario: Scenario) -> list[str]:
+    return [case.name for case in cases_of(start_simulation(snapshot, scenario), scenario)]
+
+
+def run_variants(
+    snapshot: Snapshot, scenario: Scenario, names: Sequence[str] | None = None, *, progress: Progress = no_progress
+) -> list[Variant]:
+    """Some variants of a sweep, or all. Each starts from the same state, so any split gives the same answers."""
+    with rare_collections():
+        run, variants = _Run(snapshot, scenario, progress, detail=0), []
+        wanted = None if names is None else set(names)
+        cases = [case for case in cases_of(run.sim, scenario) if wanted is None or case.name in wanted]
+        for position, case in enumerate(cases):
+            run.report(position / len(cases), f"Trying {case.name} ({position + 1} of {len(cases)})")
+            with run.sim.cluster.fork():
+                variants.append(variant_of(case.name, run.play(case, announce=False)))
+    return variants

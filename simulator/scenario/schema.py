@@ -1,0 +1,180 @@
+"""The scenario file."""
+
+from __future__ import annotations
+
+import copy
+import re
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from simulator.controllers.fleet import GroupSpec
+from simulator.errors import InputError, suggestion
+from simulator.framework.config import find_config, parse_config
+from simulator.framework.scheduler import Scheduler
+from simulator.ingest import read_documents
+from simulator.kube.meta import Document
+from simulator.kube.strict import Strict, convert_strictly
+from simulator.scenario.expectations import Expect
+from simulator.scenario.step import NodeStep, Step, about, selector_in
+from simulator.scenario.steps import STEPS
+
+_FIELD = re.compile(r"(?:spec\.)?steps\[(\d+)\]((?:\.[^.\s]+)+)")
+MOST_VARIANTS = 20_000
+
+if TYPE_CHECKING:
+    StepEntry = Strict
+else:
+    StepEntry = msgspec.defstruct(
+        "StepEntry",
+        [(key, step | None, None) for key, step in STEPS.items()],
+        bases=(Strict,),
+        namespace={"__doc__": "Exactly one step."},
+    )
+
+
+class Sweep(Strict):
+    """Runs the scenario once for each node, zone, group, value of a label, or value of a step's field."""
+
+    each: Annotated[Literal["node", "zone", "group", "label", "value"], about("What varies.")]
+    selector: Annotated[str, about("Only nodes with these labels take part.", "nodeSelector")] = ""
+    label: Annotated[str, about("With each: label, the node label.", "label")] = ""
+    field: Annotated[str, about("With each: value, the field, such as steps[0].scale.factor.")] = ""
+    values: Annotated[tuple[Any, ...], about("With each: value, the values to try.", max_length=MOST_VARIANTS)] = ()
+
+
+class Metadata(Strict):
+    name: Annotated[str, msgspec.Meta(min_length=1, max_length=200)] = "scenario"
+    description: str = ""
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
+class Spec(Strict):
+    scheduler_config: Annotated[Document, about("A KubeSchedulerConfiguration, bare or in a ConfigMap.", "yaml")] = {}
+    node_groups: Annotated[tuple[GroupSpec, ...], about("Overrides or adds to the groups that labels show.")] = ()
+    steps: tuple[StepEntry, ...] = ()
+    sweep: Sweep | None = None
+    expect: Expect = Expect()
+
+
+class Scenario(Strict):
+    api_version: Literal["whatif/v1"]
+    kind: Literal["Scenario"]
+    metadata: Metadata = Metadata()
+    spec: Spec = Spec()
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for entry in self.spec.steps for key in STEPS if (step := getattr(entry, key))]
+
+    def scheduler(self) -> Scheduler:
+        try:
+            return Scheduler(parse_config(self.spec.scheduler_config))
+        except InputError as error:
+            raise error.within(field="spec.schedulerConfig") from None
+
+
+def read_scenario(data: bytes, source: str) -> Scenario:
+    documents = read_documents(data, source)
+    if len(documents) != 1:
+        raise InputError(f"holds {len(documents) or 'no'} documents", source=source, fix="Give exactly one Scenario.")
+    return parse_scenario(documents[0], source)
+
+
+def parse_scenario(document: Any, source: str = "") -> Scenario:
+    """Checks all that can be checked without a snapshot, and redacts the manifests."""
+    try:
+        return _parse(document)
+    except InputError as error:
+        raise error.within(source=source) from None
+
+
+def scenario_document(scenario: Scenario) -> Document:
+    document: Document = msgspec.json.decode(msgspec.json.encode(scenario))
+    return document | {
+        "metadata": {"name": scenario.metadata.name} | document.get("metadata", {}),
+        "spec": document.get("spec", {}),
+    }
+
+
+def scenario_schema() -> Document:
+    return msgspec.json.schema(Scenario)
+
+
+def with_value(document: Document, field: str, value: Any) -> Document:
+    """A copy of the scenario in which one field of one step has this value."""
+    found, steps = _FIELD.fullmatch(field), document["spec"].get("steps", [])
+    if not found or int(found[1]) >= len(steps) or found[2].split(".")[1] not in steps[int(found[1])]:
+        raise InputError(
+            f"{field!r} is not a field of one of the steps",
+            field="spec.sweep.field",
+            fix="Write it like steps[0].scale.factor.",
+        )
+    changed = copy.deepcopy(document)
+    part, (*path, last) = changed["spec"]["steps"][int(found[1])], found[2].split(".")[1:]
+    for name in path:
+        if not isinstance(part.get(name), dict):
+            part[name] = {}
+        part = part[name]
+    part[last] = value
+    return changed
+
+
+def _parse(document: Any) -> Scenario:
+    if not isinstance(document, dict) or document.get("kind") != "Scenario":
+        kind = document.get("kind") if isinstance(document, dict) else None
+        fix = "Put manifests in an apply step." if kind else "Begin it with apiVersion: whatif/v1 and kind: Scenario."
+        raise InputError(f"is a {kind}, not a Scenario" if kind else "is not a Scenario", fix=fix)
+    spec = document.get("spec")
+    if isinstance(spec, dict) and isinstance(spec.get("steps"), list):
+        steps = [_one_step(entry, f"spec.steps[{position}]") for position, entry in enumerate(spec["steps"])]
+        document = document | {"spec": spec | {"steps": steps}}
+    scenario = convert_strictly(document, Scenario)
+    sweep = scenario.spec.sweep
+    if sweep and sweep.each == "value":
+        if not sweep.values:
+            raise InputError("is empty", field="spec.sweep.values", fix="List the values to try.")
+        for value in reversed(sweep.values):  # each must be valid, and the first stays in place
+            scenario = _prepared(convert_strictly(with_value(document, sweep.field, value), Scenario))
+        return scenario
+    return _prepared(scenario)
+
+
+def _one_step(entry: Any, field: str) -> Document:
+    entry = {entry: {}} if isinstance(entry, str) else entry
+    if not isinstance(entry, dict) or len(entry) != 1:
+        fix = "Start each step with a dash, and indent its fields under its name."
+        raise InputError("must hold exactly one step", field=field, fix=fix)
+    ((key, fields),) = entry.items()
+    if key not in STEPS:
+        raise InputError(f"unknown step {key!r}", field=field, fix=suggestion(str(key), STEPS, "Steps"))
+    return {key: {} if fields is None else fields}
+
+
+def _prepared(scenario: Scenario) -> Scenario:
+    spec, entries = scenario.spec, []
+    over_nodes = spec.sweep is not None and spec.sweep.each != "value"
+    for position, step in enumerate(scenario.steps):
+        try:
+            if isinstance(step, NodeStep) and not (step.has_target or over_nodes):
+                raise InputError("names no nodes", fix="Give nodes, selector, zone or group, or sweep over nodes.")
+            entries.append(StepEntry(**{step.key: step.prepared()}))
+        except InputError as error:
+            raise error.within(field=f"spec.steps[{position}].{step.key}") from None
+    if spec.sweep and over_nodes:
+        _check_node_sweep(spec.sweep, scenario.steps)
+    scenario.scheduler()
+    config = find_config([spec.scheduler_config]) if spec.scheduler_config else {}
+    config = {key: value for key, value in config.items() if key != "clientConnection"}
+    return replace(scenario, spec=replace(spec, steps=tuple(entries), scheduler_config=config))
+
+
+def _check_node_sweep(sweep: Sweep, steps: list[Step]) -> None:
+    selector_in(sweep.selector, "spec.sweep.selector")
+    if sweep.each == "label" and not sweep.label:
+        raise InputError("is missing", field="spec.sweep.label", fix="Name the node label whose values to try.")
+    if not any(isinstance(step, NodeStep) and not step.has_target for step in steps):
+        fix = "Add a step that names no nodes, such as fail: {}."
+        raise InputError(f"no step takes the {sweep.each} that varies", field="spec.sweep", fix=fix)

@@ -1,0 +1,75 @@
+from __future__ import annotations
+
+from typing import Annotated, Any, Self
+
+from msgspec.structs import replace
+
+from simulator.controllers.apply import apply_settings, apply_workload, id_of, in_namespace
+from simulator.errors import InputError
+from simulator.ingest import clean_manifests, parse_manifests
+from simulator.kube.meta import Document
+from simulator.scenario.result import StepResult
+from simulator.scenario.step import Context, Step, about
+from simulator.scenario.tables import Cell, table
+from simulator.scenario.words import counted
+
+
+def cleaned(manifests: list[Any] | str) -> list[Document]:
+    """Objects, or the text of a manifest file, or a list of both."""
+    try:
+        parts = [manifests] if isinstance(manifests, str) else manifests
+        parsed = [parse_manifests(part.encode(), "") if isinstance(part, str) else [part] for part in parts]
+        return clean_manifests([each for objects in parsed for each in objects])
+    except InputError as error:
+        raise error.within(field="manifests") from None
+
+
+class Apply(Step):
+    """Applies manifests as kubectl would. A workload that exists is replaced by its rollout strategy."""
+
+    key, title = "apply", "Apply manifests"
+
+    manifests: Annotated[list[Any] | str, about("Objects, or the text of a rendered manifest file.", "manifests")]
+    namespace: Annotated[str, about("For objects that name none.", "namespace", min_length=1)] = "default"
+
+    def prepared(self) -> Self:
+        return replace(self, manifests=cleaned(self.manifests))
+
+    def run(self, context: Context) -> StepResult:
+        sim = context.sim
+        assert not isinstance(self.manifests, str)
+        workloads = apply_settings(sim, in_namespace(self.manifests, self.namespace))
+        before = {workload: len(sim.workloads.pods(workload)) for workload in map(id_of, workloads)}
+        for document in workloads:
+            sim.pulse()
+            try:
+                apply_workload(sim, document)
+            except InputError as error:
+                raise error.within(field="manifests") from None
+        if workloads:
+            sim.assume("Admission webhooks change new pods no more than the live pods show.")
+        sim.settle()
+        rows: list[list[Cell]] = []
+        for workload, had in before.items():
+            pods = sim.workloads.pods(workload)
+            waiting = sum(not pod.node for pod in pods)
+            rows.append([workload.key, workload.kind, "replaced" if had else "new", had, len(pods) - waiting, waiting])
+        replaced = sum(map(bool, before.values()))
+        return StepResult(
+            f"Applied {counted(len(before), 'workload')}: {len(before) - replaced} new, {replaced} replaced.",
+            data={"workloads": [workload.key for workload in before]},
+            tables=[
+                table(
+                    "Workloads applied",
+                    {
+                        "Workload": "workload",
+                        "Kind": "text",
+                        "Change": "text",
+                        "Pods before": "number",
+                        "On a node": "number",
+                        "Pending": "number",
+                    },
+                    rows,
+                )
+            ],
+        )

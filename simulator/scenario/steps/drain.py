@@ -1,0 +1,50 @@
+from __future__ import annotations
+
+from typing import Annotated, Self
+
+from simulator.controllers.drain import DrainOptions, drain
+from simulator.scenario.result import StepResult
+from simulator.scenario.step import Context, NodeStep, about, selector_in
+from simulator.scenario.tables import table
+from simulator.scenario.words import counted, listed
+
+
+class Drain(NodeStep):
+    """Cordons nodes and evicts their pods within disruption budgets, as kubectl drain does. The nodes stay."""
+
+    key, title = "drain", "Drain nodes"
+
+    ignore_daemonsets: Annotated[bool, about("Leave DaemonSet pods, instead of refusing the node.")] = True
+    delete_emptydir_data: Annotated[bool, about("Evict pods with emptyDir volumes, whose data is lost.")] = True
+    force: Annotated[bool, about("Evict pods that no controller brings back.")] = True
+    disable_eviction: Annotated[bool, about("Delete pods outright, whatever their budgets say.")] = False
+    pod_selector: Annotated[str, about("Evict only pods with these labels.")] = ""
+
+    def prepared(self) -> Self:
+        selector_in(self.pod_selector, "podSelector")
+        return super().prepared()
+
+    def run(self, context: Context) -> StepResult:
+        options = DrainOptions(
+            self.ignore_daemonsets, self.delete_emptydir_data, self.force, self.disable_eviction, selector_in(self.pod_selector)
+        )  # fmt: skip
+        nodes = drain(context.sim, self.chosen(context), options)
+        context.sim.settle()
+        stuck = [node for node in nodes if node.blocked]
+        problem = ""
+        if stuck:
+            problem = f"Blocked: {listed([node.name for node in stuck])} cannot be drained, because {stuck[0].blocked[0].pod.key} cannot be evicted: {stuck[0].blocked[0].reason}."
+        return StepResult(
+            f"Drained {len(nodes) - len(stuck)} of {counted(len(nodes), 'node')}, "
+            f"evicting {counted(sum(node.evicted for node in nodes), 'pod')}.",
+            problem,
+            {"order": [node.name for node in nodes if not node.blocked], "stuck": [node.name for node in stuck]},
+            [
+                table(
+                    "Nodes drained",
+                    {"Node": "node", "Evicted": "number", "Blocked": "number", "Outcome": "text"},
+                    [[n.name, n.evicted, len(n.blocked), "blocked" if n.blocked else "drained"] for n in nodes],
+                    "Cordon all of them first, then drain them in this order.",
+                )
+            ],
+        )

@@ -1,0 +1,19 @@
+from __future__ import annotations
+
+from simulator.controllers.nodes import remove_node
+from simulator.scenario.result import StepResult
+from simulator.scenario.step import Context, NodeStep
+from simulator.scenario.words import counted
+
+
+class RemoveNodes(NodeStep):
+    """Deletes nodes, with any pods still on them. Drain first if budgets should have a say."""
+
+    key, title = "removeNodes", "Remove nodes"
+
+    def run(self, context: Context) -> StepResult:
+        names = self.chosen(context)
+        for name in names:
+            remove_node(context.sim, name, "removal")
+        context.sim.settle()
+        return StepResult(f"Removed {counted(len(names), 'node')}.", data={"nodes": names})

@@ -1,0 +1,90 @@
+"""The variants of a sweep, and their ranking."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from simulator.controllers.simulation import Simulation
+from simulator.errors import InputError, RunError, suggestion
+from simulator.kube.node import Node
+from simulator.scenario.result import RunResult, SweepResult, Variant
+from simulator.scenario.schema import Scenario, Sweep, parse_scenario, scenario_document, with_value
+from simulator.scenario.step import label_advice, selector_in
+from simulator.scenario.verdict import reaching_zero
+from simulator.scenario.words import counted
+
+_SEVERITY = {"problem": 0, "warning": 1, "ok": 2}
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    name: str
+    scenario: Scenario
+    nodes: tuple[str, ...] | None = None
+
+
+def cases_of(sim: Simulation, scenario: Scenario) -> list[Case]:
+    sweep = scenario.spec.sweep
+    assert sweep
+    if sweep.each == "value":
+        document = scenario_document(scenario)
+        del document["spec"]["sweep"]
+        values = {value if isinstance(value, str) else json.dumps(value): value for value in sweep.values}
+        return [Case(name, parse_scenario(with_value(document, sweep.field, value))) for name, value in values.items()]
+    selector, nodes = selector_in(sweep.selector), list(sim.cluster.nodes)
+    if not (chosen := [node for node in nodes if selector.matches(node.labels)]):
+        fix = label_advice(selector, nodes) if nodes else "The snapshot has no nodes."
+        raise InputError("matches no node", field="spec.sweep.selector", fix=fix)
+    readers: dict[str, Callable[[Node], str]] = {
+        "node": lambda node: node.name,
+        "zone": lambda node: node.zone,
+        "group": sim.fleet.group_of,
+        "label": lambda node: node.labels.get(sweep.label, ""),
+    }
+    members: dict[str, list[str]] = {}
+    for node in chosen:
+        if name := readers[sweep.each](node):
+            members.setdefault(name, []).append(node.name)
+    if not members:
+        fix = suggestion(sweep.label, {key for node in chosen for key in node.labels}, "Labels in use")
+        raise InputError(f"no node has a {sweep.label or sweep.each} label", field="spec.sweep", fix=fix)
+    return [Case(name, scenario, tuple(names)) for name, names in sorted(members.items())]
+
+
+def variant_of(name: str, result: RunResult) -> Variant:
+    return Variant(name, result.passed, result.outcome, result.verdict, result.summary, reaching_zero(result)[:20])
+
+
+def merged(variants: Sequence[Variant], names: list[str]) -> list[Variant]:
+    """Worst first; equals stay in the order of `names`."""
+    by_name = {variant.name: variant for variant in variants}
+    if by_name.keys() != set(names):
+        raise RunError(f"the sweep has {len(names)} variants, but {len(by_name)} came back")
+
+    def badness(variant: Variant) -> tuple[float, ...]:
+        s = variant.summary
+        harms = (
+            s.workloads_down,
+            s.pending,
+            s.blocked,
+            s.lost,
+            -s.lowest_availability,
+            s.nodes_added,
+            s.cost_after or 0,
+            s.evicted,
+        )
+        return variant.passed, _SEVERITY[variant.outcome], *(-harm for harm in harms)
+
+    return sorted((by_name[name] for name in names), key=badness)
+
+
+def as_sweep(worst: RunResult, sweep: Sweep, variants: list[Variant]) -> None:
+    """Make the worst variant's result stand for the whole sweep."""
+    noun = "value" if sweep.each == "label" else sweep.each
+    troubled = sum(variant.outcome == "problem" for variant in variants)
+    total = counted(len(variants), noun)
+    lead = f"Trouble with {troubled:,} of {total}." if troubled else f"No trouble with any of {total}."
+    worst.sweep = SweepResult(sweep.label or sweep.field or sweep.each, variants)
+    worst.verdict = f"{lead} Worst is {variants[0].name}. {worst.verdict}"

@@ -1,0 +1,82 @@
+"""A result in a sentence or two that can go into a ticket."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from simulator.scenario.collect import share_kept
+from simulator.scenario.result import Outcome, RunResult
+from simulator.scenario.words import HOURS_PER_MONTH, counted, listed, money, sentence
+
+
+def reaching_zero(result: RunResult) -> list[str]:
+    return [each.workload for each in result.availability if not share_kept(each)]
+
+
+def judge(result: RunResult) -> tuple[Outcome, str]:
+    problems, cautions = _problems(result), _cautions(result)
+    failed = [check.message for check in result.expectations if not check.passed]
+    parts = [*problems[:2], _facts(result, bool(problems)), *cautions]
+    if failed:
+        parts.append(f"Fails on {listed(failed, 2)}")
+    outcome: Outcome = "problem" if problems or failed else "warning" if cautions else "ok"
+    return outcome, " ".join(sentence(part) for part in parts if part)
+
+
+def _problems(result: RunResult) -> list[str]:
+    problems = [step.problem for step in result.steps if step.problem][:1]
+    stalled = [each for each in result.rollouts if each.stalled]
+    if stalled:
+        first, others = stalled[0], f" (and {len(stalled) - 1} more)" * (len(stalled) > 1)
+        problems.append(
+            f"The rollout of {first.workload}{others} stalls at {first.updated} of {first.wanted}: {_cause(first.reason)}"
+        )
+    rolling = {each.workload for each in stalled}
+    if pending := [each for each in result.pending if not each.pending_before and each.workload not in rolling]:
+        workloads = [name for name, _ in Counter(each.workload for each in pending).most_common()]
+        cause = _cause(next(each.message for each in pending if each.workload == workloads[0]))
+        problems.append(f"{counted(len(pending), 'pod')} of {listed(workloads, 2)} cannot start: {cause}")
+    if down := [
+        each.workload for each in result.availability if not each.after and not share_kept(each) and each.kind != "Pod"
+    ]:
+        problems.insert(1, f"Down, with no ready replica left: {listed(down, 2)}")
+    return problems
+
+
+def _cause(message: str) -> str:
+    return message.partition(" nodes are available: ")[2] or message
+
+
+def _facts(result: RunResult, troubled: bool) -> str:
+    summary, facts = result.summary, []
+    if new := summary.placed - sum(each.to is not None for each in result.evictions):
+        facts.append(f"{counted(new, 'pod')} placed")
+    if summary.evicted:
+        every = summary.rescheduled == summary.evicted
+        facts.append(
+            f"{counted(summary.evicted, 'pod')} evicted and {'all' if every else f'{summary.rescheduled:,}'} rescheduled"
+        )
+    if summary.nodes_added:
+        groups = listed([f"{count} in {name}" for name, count in result.scale_up.items()])
+        facts.append(f"{counted(summary.nodes_added, 'node')} added" + f" ({groups})" * bool(groups))
+    if summary.nodes_removed:
+        facts.append(f"{counted(summary.nodes_removed, 'node')} removed")
+    if summary.cost_before is not None and summary.cost_after not in (None, summary.cost_before):
+        change = ((summary.cost_after or 0) - summary.cost_before) * HOURS_PER_MONTH
+        facts.append(f"{money(abs(change))} a month {'more' if change > 0 else 'saved'}")
+    if facts:
+        return ("" if troubled else "It fits: ") + ", ".join(facts)
+    return "" if troubled else " ".join(step.summary for step in result.steps[-1:]) or "Nothing changes"
+
+
+def _cautions(result: RunResult) -> list[str]:
+    summary, cautions = result.summary, []
+    if summary.lost:
+        cautions.append(f"Lost for good: {listed([each.pod for each in result.lost if each.what == 'pod'], 2)}")
+    if blips := [each.workload for each in result.availability if each.after and not share_kept(each)]:
+        cautions.append(f"Briefly without a ready replica: {listed(blips, 2)}")
+    if summary.pending_before:
+        cautions.append(f"Still pending, as in the snapshot: {counted(summary.pending_before, 'pod')}")
+    if result.not_modelled:
+        cautions.append(f"Not modelled: {counted(len(result.not_modelled), 'thing')} that could change this")
+    return cautions

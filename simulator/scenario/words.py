@@ -1,0 +1,25 @@
+"""Counts and lists, as a sentence needs them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+HOURS_PER_MONTH = 730
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    """`a, b and c`, or `a, b, c and 4 more`."""
+    shown = list(names) if len(names) <= most else [*names[:most], f"{len(names) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def money(amount: float) -> str:
+    return f"{'-' * (amount < 0)}${abs(amount):,.{0 if abs(amount) >= 100 else 2}f}"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:].rstrip(".") + "." if text else ""
