@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,8 +11,8 @@ from conformance.generator.basic import Generator
 from conformance.generator.extended import ExtendedGenerator
 from simulator.kube.meta import Document
 from simulator.remote.controlplane import INVALID, ApiError, ControlPlane, ControlPlaneError
-from simulator.remote.probing import Prober, probing, profile_of, verdict
-from simulator.remote.recreate import address, collection, key
+from simulator.remote.probing import DEFAULT_PROFILE, INFORMER_LAG, Prober, probing, profile_of, verdict
+from simulator.remote.recreate import address, collection, ephemeral_claims, key
 
 # A preemption must be over by the time of its verdict, and no second attempt may overwrite that verdict.
 _GATES = "--feature-gates=SchedulerAsyncPreemption=false,SchedulerPopFromBackoffQ=false"
@@ -79,6 +80,10 @@ def _evictable(plane: ControlPlane, pod: Document) -> bool:
     return True
 
 
+def _has_ports(pod: Document) -> bool:
+    return any(container.get("ports") for container in pod["spec"]["containers"])
+
+
 @dataclass
 class _Session:
     """Puts questions to the scheduler, and leaves the cluster after each as the snapshot shows it."""
@@ -113,9 +118,18 @@ class _Session:
             found["node"] = nominated
         elif len(answer.feasible) > 1:
             found["scores"] = self.prober.ask(pod, suffix, scored=True).scores
+            if _has_ports(pod) and profile_of(pod) != DEFAULT_PROFILE:
+                # Without NodePorts a pod may be assumed beside its port's holder; forgetting it frees the port.
+                self._put_back([p for p in self.pods if _has_ports(p) and p["spec"].get("nodeName") in answer.feasible])
         elif not answer.feasible:
             found |= {"message": answer.message, "preemption": self._preemption(pod, nominated)}
         return found
+
+    def _put_back(self, pods: list[Document]) -> None:
+        for pod in pods:
+            self.plane.remove(pod)
+            self.plane.create(pod)
+        time.sleep(INFORMER_LAG * any(map(ephemeral_claims, pods)))
 
     def _preemption(self, manifest: Document, nominated: str) -> Document | None:
         """Let the real preemption happen, note it, and undo it."""
@@ -132,7 +146,5 @@ class _Session:
         for parked in self.parked.values():  # a preemptor clears lesser pods' nominations to its node
             if parked["status"]["nominatedNodeName"] == node:
                 self.plane.set_status(parked, {"nominatedNodeName": node})
-        for victim in victims:
-            self.plane.remove(victim)
-            self.plane.create(victim)
+        self._put_back(victims)
         return {"node": node, "victims": sorted(map(key, victims))}

@@ -164,7 +164,8 @@ class VolumeGenerator(Generator):
 
     def adds_ephemeral_volumes(self, pod: Document) -> None:
         for _ in range(self.r.choice([1, 1, 2])):
-            storage_class = self.r.choice(["zonal", "lvm", "in-tree"] * 3 + ["local", "local", "immediate"])
+            # No Immediate class: with no provisioner here, the scheduler would only say that the claim is unbound.
+            storage_class = self.r.choice(["zonal", "lvm", "in-tree"] * 3 + ["local"] * 3)
             spec = claim_spec(storage_class, self.r.choice(["5Gi", "40Gi"]))
             mount(pod, ephemeral={"volumeClaimTemplate": {"spec": spec}})
 
