@@ -143,8 +143,8 @@ class InterPodAffinity(Plugin):
 
     def trials(self, pod: Pod, cluster: Cluster) -> Callable[[int], Trial] | None:
         around = _Neighbours(cluster, pod.shape)
-        if not (around.wanted or around.foes or around.objectors or cluster.nominated):
-            return None
+        if not (around.wanted or around.foes or around.objectors):
+            return None  # kube-scheduler skips the plugin then, even for a nominated pod's anti-affinity
         return partial(_AffinityTrial, around, around.supporters() if around.wanted else 0)
 
     def score(self, pod: Pod, cluster: Cluster, rows: Rows) -> Ints | int | None:

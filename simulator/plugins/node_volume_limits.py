@@ -8,6 +8,7 @@ import numpy as np
 
 from simulator.cluster import Cluster, Ints, cached_on
 from simulator.framework.plugin import Failure, Finding, Plugin, Rejection, Trial
+from simulator.kube.node import BETA_ZONE, ZONE
 from simulator.kube.pod import Pod
 from simulator.kube.shape import Shape
 from simulator.kube.storage import CSINode, PersistentVolume, PersistentVolumeClaim, StorageClass, VolumeAttachment
@@ -29,6 +30,9 @@ def _of_claim(cluster: Cluster, key: str) -> Attached | None:
         if volume.spec.csi:
             return volume.spec.csi.driver, volume.spec.csi.volume_handle
         found = migrated_disk(volume.spec)
+        zone = volume.labels.get(BETA_ZONE) or volume.labels.get(ZONE)
+        if found and zone and volume.spec.gce_persistent_disk:  # its CSI handle names the zone; an inline one's cannot
+            return found[0].driver, f"{zone}/{found[1].handle}"
         return (found[0].driver, _handle(found[1].handle)) if found else None
     storage_class = cluster.get(StorageClass, claim.class_name)
     if storage_class is None:

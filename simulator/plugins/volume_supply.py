@@ -29,23 +29,27 @@ def _by_labels(cluster: Cluster, selector: NodeSelector) -> Mask:
 
 
 def reachable_from(cluster: Cluster, volume: PersistentVolume) -> Mask:
-    required = volume.required_nodes
-    if required is None:
-        return cluster.nodes.present
-    plain, found = _by_labels(cluster, required), migrated_disk(volume.spec)
-    if not (found and (zone_label := found[0].zone_label)):
+    required, found = volume.required_nodes, migrated_disk(volume.spec)
+    plain = cluster.nodes.present if required is None else _by_labels(cluster, required)
+    if not (found and (zone_label := found[0].zone_label) and (migrated := _migrated_affinity(volume, zone_label))):
         return plain
+    return np.where(nodes_declaring_migration(cluster, found[0].plugin), _by_labels(cluster, migrated), plain)
 
-    def renamed(term: NodeSelectorTerm) -> NodeSelectorTerm:
-        return NodeSelectorTerm(
-            tuple(
-                Requirement(zone_label, r.operator, r.values) if r.key in (ZONE, BETA_ZONE) else r
-                for r in term.match_expressions
-            )
-        )
 
-    translated = _by_labels(cluster, NodeSelector(tuple(map(renamed, required.node_selector_terms))))
-    return np.where(nodes_declaring_migration(cluster, found[0].plugin), translated, plain)
+def _migrated_affinity(volume: PersistentVolume, zone_label: str) -> NodeSelector | None:
+    """An in-tree volume's zones, from its affinity or else its labels, under the CSI driver's own label."""
+    required = volume.required_nodes
+    terms = [term.match_expressions for term in required.node_selector_terms] if required else [()]
+
+    def renamed(r: Requirement) -> Requirement:
+        return Requirement(zone_label, r.operator, r.values) if r.key in (ZONE, BETA_ZONE) else r
+
+    if any(r.key in (ZONE, BETA_ZONE) for term in terms for r in term):
+        return NodeSelector(tuple(NodeSelectorTerm(tuple(map(renamed, term))) for term in terms))
+    if zones := volume.labels.get(ZONE) or volume.labels.get(BETA_ZONE):
+        in_zones = Requirement(zone_label, "In", tuple(zones.split("__")))
+        return NodeSelector(tuple(NodeSelectorTerm((*term, in_zones)) for term in terms))
+    return None
 
 
 @cached_on("PersistentVolume")
