@@ -1,0 +1,30 @@
+"""The product, through its command line, against everything recorded or known."""
+
+import pytest
+
+from conformance.casefile import committed
+from conformance.checks import check_answer, check_evictable, check_fit
+from conformance.known.situations import SITUATIONS
+
+every_case = pytest.mark.parametrize("case", committed(), ids=lambda path: path.name.partition(".")[0])
+
+
+def differences(findings):
+    findings = list(findings)
+    assert findings
+    return [f"{subject}: {how}" for subject, how in findings if how]
+
+
+@every_case
+def test_fit_agrees_with_the_scheduler(whatif, case):
+    assert differences(check_fit(whatif, case)) == []
+
+
+@every_case
+def test_refusals_agree_with_the_eviction_api(whatif, case):
+    assert differences(check_evictable(whatif, case)) == []
+
+
+@pytest.mark.parametrize("situation", SITUATIONS)
+def test_known_answer(whatif, situation):
+    assert differences(check_answer(whatif, situation)) == []
