@@ -143,7 +143,7 @@ class InterPodAffinity(Plugin):
 
     def trials(self, pod: Pod, cluster: Cluster) -> Callable[[int], Trial] | None:
         around = _Neighbours(cluster, pod.shape)
-        if not (around.wanted or around.foes or around.objectors):
+        if not (around.wanted or around.foes or any(counts.any() for _, _, counts in around.objectors)):
             return None  # kube-scheduler skips the plugin then, even for a nominated pod's anti-affinity
         return partial(_AffinityTrial, around, around.supporters() if around.wanted else 0)
 

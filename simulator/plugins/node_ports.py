@@ -34,14 +34,16 @@ def _clashes(shape: Shape, other: Pod) -> list[HostPort]:
 
 
 class _PortTrial:
-    def __init__(self, shape: Shape, clashes: int) -> None:
-        self._shape, self._clashes = shape, clashes
+    """kube-scheduler keeps a set, not a count: of several pods that hold one port, the first to go frees it."""
+
+    def __init__(self, shape: Shape, neighbours: list[Pod]) -> None:
+        self._shape, self._taken = shape, {port for other in neighbours for port in _clashes(shape, other)}
 
     def shift(self, other: Pod, by: int) -> None:
-        self._clashes += by * len(_clashes(self._shape, other))
+        (self._taken.update if by > 0 else self._taken.difference_update)(_clashes(self._shape, other))
 
     def failures(self) -> Sequence[Failure]:
-        return [Failure(_REASON)] if self._clashes > 0 else ()
+        return [Failure(_REASON)] if self._taken else ()
 
 
 class NodePorts(Plugin):
@@ -65,5 +67,4 @@ class NodePorts(Plugin):
         return [Rejection(taken, _REASON, True, explain)]
 
     def trials(self, pod: Pod, cluster: Cluster) -> Callable[[int], Trial]:
-        columns = cluster.index(_PortsInUse).clashing(pod.shape)
-        return lambda row: _PortTrial(pod.shape, sum(users.by_row.get(row, 0) for users in columns))
+        return lambda row: _PortTrial(pod.shape, cluster.pods_on(cluster.nodes.at(row).name))
