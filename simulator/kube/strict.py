@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 from msgspec import inspect
@@ -14,8 +14,15 @@ from simulator.kube.meta import without_nulls
 T = TypeVar("T")
 
 
-class Strict(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True, omit_defaults=True):
-    pass
+if TYPE_CHECKING:  # msgspec hands `frozen` down to subclasses, but a type checker wants it repeated on each
+
+    class Strict(msgspec.Struct):
+        pass
+
+else:
+
+    class Strict(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True, omit_defaults=True):
+        pass
 
 
 def convert_strictly(value: Any, wanted: type[T]) -> T:
