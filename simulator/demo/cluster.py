@@ -37,7 +37,7 @@ def _workload(app: App, fleet: list[Host]) -> Iterator[Document]:
         name = f"{owner['metadata']['name']}-{ending}"
         yield live_pod(app, name, owner["spec"]["template"], owner, host)
         if app.disk_gib and host:
-            yield from disk(app, name, host.zone)
+            yield from disk(app, name, host)
 
 
 def _place(app: App, fleet: list[Host]) -> Iterator[Host | None]:

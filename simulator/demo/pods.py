@@ -66,8 +66,8 @@ def _admitted(app: App, spec: Document) -> Document:
     }
 
 
-def disk(app: App, pod: str, zone: str) -> list[Document]:
-    """A StatefulSet pod's claim, bound to a volume that can attach only in its zone."""
+def disk(app: App, pod: str, host: Host) -> list[Document]:
+    """A StatefulSet pod's claim, its volume, which can attach only in one zone, and that attachment."""
     name, size = f"data-{pod}", {"storage": f"{app.disk_gib}Gi"}
     meta = {"labels": labels(app), "annotations": {"pv.kubernetes.io/bind-completed": "yes"}}
     volume = "pvc-" + uid(f"PersistentVolumeClaim/{app.namespace}/{name}")
@@ -85,9 +85,14 @@ def disk(app: App, pod: str, zone: str) -> list[Document]:
             "uid": claim["metadata"]["uid"],
         },
         "csi": {"driver": EBS, "volumeHandle": f"vol-0{digest(volume).hex()[:16]}", "fsType": "ext4"},
-        "nodeAffinity": {"required": requiring("matchExpressions", ZONE, zone)},
+        "nodeAffinity": {"required": requiring("matchExpressions", ZONE, host.zone)},
         "persistentVolumeReclaimPolicy": "Delete",
         "storageClassName": "gp3",
         "volumeMode": "Filesystem",
     }
-    return [claim, make("PersistentVolume", volume, spec=spec, status={"phase": "Bound"})]
+    attached = {"attacher": EBS, "nodeName": host.name, "source": {"persistentVolumeName": volume}}
+    return [
+        claim,
+        make("PersistentVolume", volume, spec=spec, status={"phase": "Bound"}),
+        make("VolumeAttachment", f"csi-{digest(volume).hex()}", spec=attached, status={"attached": True}),
+    ]

@@ -29,6 +29,7 @@ def cluster_settings() -> Iterator[Document]:
     default = {"annotations": {"storageclass.kubernetes.io/is-default-class": "true"}}
     for name, meta in (("gp3", default), ("io2", {})):
         yield make("StorageClass", name, meta=meta, provisioner=EBS, volumeBindingMode="WaitForFirstConsumer")
+    yield make("RuntimeClass", "nvidia", handler="nvidia")
     yield make("CSIDriver", EBS, spec={"attachRequired": True, "storageCapacity": False})
 
 
