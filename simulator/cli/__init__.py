@@ -1,6 +1,6 @@
 """The verbs that need no server. Importing a verb's module adds it to `app`."""
 
-from simulator.cli import fit, inspect, run  # noqa: F401
+from simulator.cli import capacity, fit, inspect, run  # noqa: F401
 from simulator.cli.shell import app, main
 
 __all__ = ["app", "main"]

@@ -29,6 +29,7 @@ class Expect(Strict):
     min_ready_replicas: (
         Annotated[int, about("Ready replicas that a disturbed workload keeps throughout.", ge=0)] | None
     ) = None
+    min_headroom: Annotated[int, about("More replicas that fit, of all that capacity steps count.", ge=0)] | None = None
     max_nodes_added: Annotated[int, about("Nodes added.", ge=0)] | None = None
     max_cost: Annotated[float, about("Dollars an hour for all nodes at the end.", ge=0)] | None = None
     max_cost_increase: Annotated[float, about("Dollars an hour above the cost at the start.")] | None = None
@@ -48,6 +49,10 @@ def _fewest_ready(result: RunResult) -> float:
     )
 
 
+def _least_headroom(result: RunResult) -> float | None:
+    return min((room for step in result.steps for room in step.data.get("headroom", {}).values()), default=None)
+
+
 _MEASURES: dict[str, tuple[str, Measure]] = {
     "max_pending": ("pending pods", lambda r: r.summary.pending),
     "max_newly_pending": ("newly pending pods", lambda r: r.summary.pending - r.summary.pending_before),
@@ -58,6 +63,7 @@ _MEASURES: dict[str, tuple[str, Measure]] = {
     "max_workloads_down": ("workloads down", lambda r: r.summary.workloads_down),
     "min_availability": ("lowest availability in percent", lambda r: r.summary.lowest_availability),
     "min_ready_replicas": ("fewest ready replicas", _fewest_ready),
+    "min_headroom": ("least headroom in replicas", _least_headroom),
     "max_nodes_added": ("nodes added", lambda r: r.summary.nodes_added),
     "max_cost": ("cost an hour", lambda r: r.summary.cost_after),
     "max_cost_increase": ("cost increase an hour", _cost_increase),
@@ -76,7 +82,8 @@ def check(expect: Expect, result: RunResult) -> list[Check]:
             checks.append(Check(name, limit, None, True, "no workload loses a replica"))
             continue
         passed = actual is not None and (actual <= limit if at_most else actual >= limit)
-        found = "unknown, since a node has no price" if actual is None else f"{actual:,.10g}"
+        lacking = "no capacity step counted any" if field == "min_headroom" else "a node has no price"
+        found = f"unknown, since {lacking}" if actual is None else f"{actual:,.10g}"
         checks.append(
             Check(name, limit, actual, passed, f"{what}: {found} (at {'most' if at_most else 'least'} {limit:,.10g})")
         )

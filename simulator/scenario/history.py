@@ -29,7 +29,7 @@ def serves(pod: object) -> bool:
 
 
 class History:
-    def __init__(self, sim: Simulation) -> None:
+    def __init__(self, sim: Simulation, start: int = 0) -> None:
         self._sim = sim
         self.bindings: list[Pod] = []
         self.evictions: list[Evicted] = []
@@ -44,7 +44,7 @@ class History:
         self.readiness: dict[WorkloadId, Readiness] = {}
         self._landed: dict[int, str] = {}
         self._successors: dict[int, Pod | None] = {}
-        for position, entry in enumerate(sim.cluster.log):
+        for position, entry in enumerate(sim.cluster.log[start:], start):
             if isinstance(entry, Change):
                 self._read_change(entry, position)
             else:

@@ -1,0 +1,1 @@
+"""Planning ahead: headroom, the cheapest fleet, architecture moves and defragmentation."""

@@ -1,0 +1,62 @@
+"""Whether placing one replica can change the scheduler's verdict on the next, other than by taking up resources.
+
+Only the built-in plugins are known well enough to say no. Any other plugin, and any extender, may couple anything.
+"""
+
+from __future__ import annotations
+
+from enum import IntEnum
+
+from simulator.cluster import Cluster
+from simulator.controllers.simulation import Simulation
+from simulator.kube.node import HOSTNAME
+from simulator.kube.pod import Pod
+from simulator.kube.shape import Rule, Shape
+from simulator.plugins.affinity_terms import incoming_query, is_about
+from simulator.plugins.inter_pod_affinity import InterPodAffinity
+from simulator.plugins.node_affinity import NodeAffinity
+from simulator.plugins.node_name import NodeName
+from simulator.plugins.node_ports import NodePorts
+from simulator.plugins.node_resources_fit import NodeResourcesFit
+from simulator.plugins.node_unschedulable import NodeUnschedulable
+from simulator.plugins.scheduling_gates import SchedulingGates
+from simulator.plugins.taint_toleration import TaintToleration
+
+_UNCOUPLED = (NodeAffinity, NodeName, NodeResourcesFit, NodeUnschedulable, SchedulingGates, TaintToleration)
+
+
+class Coupling(IntEnum):
+    NONE = 0
+    ONE_PER_HOST = 1
+    """A replica shuts the next out of its own host, and changes nothing elsewhere."""
+    ANY = 2
+
+
+def coupling_of(sim: Simulation, pod: Pod) -> Coupling:
+    plan = sim.scheduler.plan_of(pod)
+    if plan is None or sim.scheduler.config.extenders or plan.reserve or plan.permit or pod.shape.has_own_claims:
+        return Coupling.ANY
+    found = Coupling.NONE
+    for kind in map(type, plan.pre_enqueue + plan.pre_filter + plan.filter):
+        if kind is InterPodAffinity:
+            for rule in _rules_about_itself(sim.cluster, pod.shape):
+                if rule.kind == "affinity" or rule.term.topology_key != HOSTNAME:
+                    return Coupling.ANY
+                found = Coupling.ONE_PER_HOST
+        elif kind is NodePorts:
+            found = Coupling.ONE_PER_HOST
+        elif kind not in _UNCOUPLED:
+            return Coupling.ANY
+    return found
+
+
+def resource_needs(sim: Simulation, pod: Pod) -> dict[str, int]:
+    """What the pod's scheduler wants free on a node, a pod slot included. Empty if it checks no resources."""
+    plan = sim.scheduler.plan_of(pod)
+    fit = next((each for each in plan.filter if isinstance(each, NodeResourcesFit)), None) if plan else None
+    return dict(fit.needs(pod.shape)) if fit else {}
+
+
+def _rules_about_itself(cluster: Cluster, shape: Shape) -> list[Rule]:
+    required = [rule for rule in shape.rules if rule.kind != "preference"]
+    return [r for r in required if is_about(cluster, r.term, shape) or incoming_query(cluster, r.term).matches(shape)]

@@ -1,0 +1,211 @@
+"""How many more replicas fit, and what stops the next one. Nothing is preempted to make room."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from simulator.cluster import Ints, Mask
+from simulator.controllers.blueprints import Blueprint
+from simulator.controllers.daemons import nodes_wanting
+from simulator.controllers.planning.coupling import Coupling, coupling_of, resource_needs
+from simulator.controllers.planning.replicas import Replicas, of_blueprint
+from simulator.controllers.planning.stops import Stop, resource_reason, stop_at_quota, stop_of, stop_over_nodes
+from simulator.controllers.quota import allowances
+from simulator.controllers.simulation import Simulation
+from simulator.controllers.workloads import WorkloadId
+from simulator.framework.attempt import Attempt
+from simulator.kube.pod import Pod
+from simulator.limits import limits
+
+COUNTED_ENOUGH = Stop("the counting limit", "Counting stopped here; more may fit.")
+
+
+@dataclass(slots=True)
+class Headroom:
+    nodes: dict[str, int]
+    """Replicas by node, leaving out nodes that take none."""
+    stop: Stop
+    sample: Pod
+    closed_form: bool = False
+
+    @property
+    def replicas(self) -> int:
+        return sum(self.nodes.values())
+
+
+@dataclass(slots=True)
+class SetHeadroom:
+    sets: int = 0
+    stop: Stop = COUNTED_ENOUGH
+    stopped_at: WorkloadId | None = None
+    pods: list[Pod] = field(default_factory=list)
+
+
+def count_blueprint(sim: Simulation, replica: Blueprint, most: int | None = None) -> Headroom:
+    workload = WorkloadId(replica.shape.namespace, "", "Pod")
+    return count_replicas(sim, of_blueprint(sim, workload, replica), most)
+
+
+def count_replicas(sim: Simulation, replicas: Replicas, most: int | None = None) -> Headroom:
+    """Leaves the simulation as it was. `most` bounds the work of placing one by one; the closed form needs none."""
+    with sim.cluster.fork():
+        pod = replicas.create(0)
+        if replicas.workload.kind != "DaemonSet" and (found := _closed_form(sim, pod)):
+            return found
+    with sim.cluster.fork():
+        return fill(sim, replicas, most)
+
+
+def fill(sim: Simulation, replicas: Replicas, most: int | None = None) -> Headroom:
+    """Place replicas one by one until one fails, and leave them there."""
+    cluster, placed, stop = sim.cluster, list[Pod](), COUNTED_ENOUGH
+    with cluster.fork():
+        sample = replicas.create(0)
+    open_nodes = nodes_wanting(cluster, sample.shape).copy() if replicas.workload.kind == "DaemonSet" else None
+    with cluster.fork() as fork:
+        for number in range(countable(sim, most)):
+            if open_nodes is not None and placed and not open_nodes.any():
+                stop = Stop("one pod a node", "Every node that the DaemonSet selects has room for its pod.")
+                break
+            outcome = _add(sim, replicas, number, open_nodes)
+            if isinstance(outcome, Stop):
+                stop = outcome
+                break
+            placed.append(outcome)
+            if open_nodes is not None:
+                open_nodes[cluster.nodes.row_of[outcome.node]] = False
+        if refusal := _gang_refusal(sim, placed):
+            return Headroom({}, refusal, sample)
+        fork.commit()
+    return Headroom(by_node(placed), stop, sample)
+
+
+def fill_with_sets(sim: Simulation, members: Sequence[Replicas], most: int | None = None) -> SetHeadroom:
+    """Place whole sets until one is incomplete, and leave the whole ones there. `most` counts pods."""
+    found, members = SetHeadroom(), hardest_first(sim, members)
+    for _ in range(max(1, countable(sim, most) // sum(member.wanted for member in members))):
+        with sim.cluster.fork() as fork:
+            placed = _add_set(sim, members, found)
+            if not placed:
+                break
+            fork.commit()
+        found.sets += 1
+        found.pods += placed
+    return found
+
+
+def hardest_first(sim: Simulation, members: Sequence[Replicas]) -> list[Replicas]:
+    """Those that need the largest share of a node, so that small pods do not break up their room."""
+
+    def share(member: Replicas) -> float:
+        with sim.cluster.fork():
+            needs = resource_needs(sim, member.create(0))
+        sizes = {name: max(1, int(sim.cluster.nodes.allocatable(name).max(initial=1))) for name in needs}
+        return max((amount / sizes[name] for name, amount in needs.items()), default=0)
+
+    return sorted(members, key=lambda member: (-share(member), member.workload))
+
+
+def countable(sim: Simulation, most: int | None) -> int:
+    room = max(0, limits().max_pods - len(sim.cluster.pods))
+    return room if most is None else min(most, room)
+
+
+def by_node(pods: Sequence[Pod]) -> dict[str, int]:
+    return dict(sorted(Counter(pod.node for pod in pods).items()))
+
+
+def _add_set(sim: Simulation, members: list[Replicas], found: SetHeadroom) -> list[Pod]:
+    """A member that fails is tried again after the others, since it may have an affinity for one of them."""
+    placed: list[Pod] = []
+    waiting = {member: list(range(found.sets * member.wanted, (found.sets + 1) * member.wanted)) for member in members}
+    while waiting:
+        before, stops = len(placed), []
+        for member, numbers in waiting.items():
+            while numbers:
+                outcome = _add(sim, member, numbers[0])
+                if isinstance(outcome, Stop):
+                    stops.append((outcome, member.workload))
+                    break
+                placed.append(outcome)
+                numbers.pop(0)
+        if len(placed) == before:
+            found.stop, found.stopped_at = stops[0]
+            return []
+        waiting = {member: numbers for member, numbers in waiting.items() if numbers}
+    if refusal := _gang_refusal(sim, placed):
+        found.stop = refusal
+        return []
+    return placed
+
+
+def _add(sim: Simulation, replicas: Replicas, number: int, among: Mask | None = None) -> Pod | Stop:
+    cluster, scheduler = sim.cluster, sim.scheduler
+    sim.pulse()
+    with cluster.fork() as fork:
+        attempt = scheduler.attempt(replicas.create(number), cluster, among)
+        if not attempt.node:
+            return stop_of(attempt)
+        bound = scheduler.bind(attempt)
+        if isinstance(bound, str):
+            return Stop("a plugin's refusal", bound)
+        if scheduler.gang_of(bound, cluster) is None and (refusal := scheduler.permit(bound, cluster)):
+            return Stop("a plugin's refusal", refusal)
+        fork.commit()
+    return bound
+
+
+def _gang_refusal(sim: Simulation, placed: list[Pod]) -> Stop | None:
+    gangs = (pod for pod in placed if sim.scheduler.gang_of(pod, sim.cluster) is not None)
+    refusal = next(filter(None, (sim.scheduler.permit(pod, sim.cluster) for pod in gangs)), None)
+    return Stop("its gang", refusal) if refusal else None
+
+
+def _closed_form(sim: Simulation, pod: Pod) -> Headroom | None:
+    """The scheduler says which nodes take the first replica; after that, only their resources can run out."""
+    cluster, nodes, needs = sim.cluster, sim.cluster.nodes, resource_needs(sim, pod)
+    if pod.refusal or not needs or coupling_of(sim, pod) is not Coupling.NONE:
+        return None
+    attempt = sim.scheduler.filter(pod, cluster)
+    if not len(attempt.rows):
+        return Headroom({}, stop_of(attempt), pod, True)
+    free = {name: nodes.free(name) - _held_for_nominees(sim, pod, name) for name in needs}
+    counts = nodes.zeros()
+    counts[attempt.rows] = np.min([free[name][attempt.rows] // amount for name, amount in needs.items()], axis=0)
+    stop = _stop_when_full(attempt, {name: free[name] - counts * amount < amount for name, amount in needs.items()})
+    sim.delete(pod)  # a pending pod counts against the quota
+    tightest = min(allowances(cluster, pod.shape), key=lambda line: line.room, default=None)
+    if tightest and tightest.room <= (room := int(counts.sum())):
+        counts, stop = _levelled(counts, tightest.room, nodes.rank), stop_at_quota(tightest, room)
+    rows = np.flatnonzero(counts)
+    named = {nodes.at(row).name: count for row, count in zip(rows.tolist(), counts[rows].tolist(), strict=True)}
+    return Headroom(dict(sorted(named.items())), stop, pod, True)
+
+
+def _held_for_nominees(sim: Simulation, pod: Pod, resource: str) -> Ints:
+    nodes, held = sim.cluster.nodes, sim.cluster.nodes.zeros()
+    for other in sim.cluster.nominated.values():
+        if other.priority >= pod.priority and other.nominated in nodes:
+            held[nodes.row_of[other.nominated]] += (other.shape.held | {"pods": 1}).get(resource, 0)
+    return held
+
+
+def _stop_when_full(attempt: Attempt, short: dict[str, Mask]) -> Stop:
+    filled = Counter({resource_reason(name): int(mask[attempt.rows].sum()) for name, mask in short.items()})
+    return stop_over_nodes(attempt, +filled)
+
+
+def _levelled(room: Ints, total: int, rank: Ints) -> Ints:
+    """`total` replicas, each on the node with most room left for them."""
+    low, high = 0, int(room.max())
+    while low < high:
+        level = (low + high) // 2
+        low, high = (low, level) if np.maximum(room - level, 0).sum() <= total else (level + 1, high)
+    counts = np.maximum(room - low, 0)
+    rows = np.flatnonzero(room >= max(low, 1))
+    counts[rows[np.argsort(rank[rows])][: total - int(counts.sum())]] += 1
+    return counts

@@ -1,0 +1,57 @@
+from __future__ import annotations
+
+from simulator.report.layout import Report
+from simulator.scenario.capacity import (
+    GROWTH_COLUMNS,
+    CapacityResult,
+    Comparison,
+    WorkloadCapacity,
+    growth_cells,
+    headroom_tables,
+    monthly,
+    shown,
+)
+from simulator.scenario.result import Gap
+from simulator.scenario.tables import Cell, ColumnKind, Table, table
+
+_TITLE = "How many more fit?"
+
+
+def _nodes(workload: WorkloadCapacity) -> Table:
+    rows: list[list[Cell]] = [[*each] for each in sorted(workload.nodes.items(), key=lambda each: -each[1])]
+    return table(f"{workload.workload} by node", {"Node": "node", "Replicas": "number"}, rows)
+
+
+def capacity_report(result: CapacityResult) -> Report:
+    report = Report(_TITLE, result.verdict, result.snapshot_time)
+    report.add(*headroom_tables(result), *map(_nodes, result.workloads))
+    report.add_caveats(result.not_modelled, result.warnings, result.assumptions)
+    return report
+
+
+def comparison_report(comparison: Comparison) -> Report:
+    """Dated by the oldest snapshot."""
+    clusters, rows = comparison.clusters, list[list[Cell]]()
+    grows = any(each.with_scale_up for result in clusters.values() for each in result.workloads)
+    for name, result in clusters.items():
+        counts = [(each.workload, each.replicas, each.cost_per_replica, each) for each in result.workloads]
+        whole = result.whole_sets
+        for what, count, cost, answer in [
+            *counts,
+            *([("a whole set", whole.sets, whole.cost_per_set, whole)] if whole else []),
+        ]:
+            cells = [shown(count, answer.at_least), answer.limited_by, monthly(cost) if count else ""]
+            rows.append([what, name, *cells, *growth_cells(answer.with_scale_up, grows)])
+    columns: dict[str, ColumnKind] = {"Of": "text", "Cluster": "text", "More that fit": "number", "Limited by": "text"}
+    columns["Cost of each a month"] = "money"
+    times = [result.snapshot_time for result in clusters.values()]
+    report = Report(_TITLE, comparison.verdict, None if None in times else min(filter(None, times)))
+    report.add(
+        table("Clusters", columns | (GROWTH_COLUMNS if grows else {}), sorted(rows, key=lambda row: str(row[0])))
+    )
+    report.add_caveats(
+        [Gap(f"{name}: {gap.what}", gap.pods) for name, result in clusters.items() for gap in result.not_modelled],
+        [f"{name}: {text}" for name, result in clusters.items() for text in result.warnings],
+        [f"{name}: {text}" for name, result in clusters.items() for text in result.assumptions],
+    )
+    return report
