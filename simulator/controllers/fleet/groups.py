@@ -1,44 +1,220 @@
-"""Recognises node groups from labels, and applies what the scenario says about them."""
+"""A cluster's node groups: who belongs, how far each may grow, what a new node is like and what it costs."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
-from simulator.cluster import Cluster
-from simulator.kube.meta import Count
+from simulator.cluster import Change, Cluster
+from simulator.controllers.fleet.bounds import Bounds, bounds_in
+from simulator.controllers.fleet.instances import InstanceType
+from simulator.controllers.fleet.node_pools import NodePool, read_node_pool
+from simulator.controllers.fleet.origins import Origins, most_usual_first
+from simulator.controllers.fleet.prices import PriceBook, Quote
+from simulator.controllers.fleet.recognition import MADE_FOR, is_control_plane, recognised_group
+from simulator.controllers.fleet.specs import ClusterLimits, GroupSpec, Prices, group_error
+from simulator.controllers.fleet.templates import COPY_OF, ESTIMATED, RETYPED, NewNode, Template
+from simulator.errors import InputError, suggestion
+from simulator.kube.meta import Document
 from simulator.kube.node import Node
-from simulator.kube.strict import Strict
+from simulator.kube.selectors import parse_selector
 
-GROUP_LABELS = (
-    "eks.amazonaws.com/nodegroup",
-    "alpha.eksctl.io/nodegroup-name",
-    "cloud.google.com/gke-nodepool",
-    "kubernetes.azure.com/agentpool",
-    "agentpool",
-    "karpenter.sh/nodepool",
-    "kops.k8s.io/instancegroup",
-)
+DEFAULT_BOUNDS = Bounds(0, 1000, "default")
 
 
-class GroupSpec(Strict):
+@dataclass(frozen=True, slots=True)
+class Group:
     name: str
-    min: Count | None = None
-    max: Count | None = None
-    price_per_hour: float | None = None
+    min: int
+    max: int
+    zones: tuple[str, ...]
+    """Where it can grow now. A group whose nodes have no zone has the one zone ""."""
+    size: int = 0
+    dead_zones: tuple[str, ...] = ()
+    bounds_from: str = DEFAULT_BOUNDS.source
+    ids: tuple[str, ...] = ()
+    has_template: bool = True
+    """Whether anything says what a new node would be like."""
 
 
 class Fleet:
-    def __init__(self, cluster: Cluster, specs: Sequence[GroupSpec] = ()) -> None:
-        self._cluster, self._specs = cluster, {spec.name: spec for spec in specs}
+    """What it keeps comes from the snapshot and the scenario alone, so forks need not tell it anything."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        specs: Sequence[GroupSpec] = (),
+        prices: Prices | None = None,
+        limits: ClusterLimits | None = None,
+        node_pools: Sequence[Document] = (),
+    ) -> None:
+        self._cluster, self._pool_documents = cluster, node_pools
+        self.specs = {spec.name: spec for spec in specs}
+        self.limits, self.prices = limits or ClusterLimits(), PriceBook(prices or Prices())
+        self._selectors = [(parse_selector(spec.selector), spec.name) for spec in specs if spec.selector.strip()]
+        self._own_prices = {spec.name: spec.price_per_hour for spec in specs if spec.price_per_hour is not None}
+        self._origins = Origins(cluster, self)
+        for position, spec in enumerate(specs):
+            try:
+                self._check(spec)
+            except InputError as error:
+                raise group_error(error, position, spec) from None
 
     def group_of(self, node: Node) -> str:
-        named = next((node.labels[key] for key in GROUP_LABELS if node.labels.get(key)), "")
-        return named or node.instance_type or "ungrouped"
+        if name := node.metadata.annotations.get(MADE_FOR):
+            return name
+        for selector, name in self._selectors:
+            if selector.matches(node.labels):
+                return name
+        return recognised_group(node)
 
     def members(self, group: str) -> list[Node]:
         return [node for node in self._cluster.nodes if self.group_of(node) == group]
 
     def price_of(self, node: Node) -> float | None:
         """Per hour; None when unknown."""
-        spec = self._specs.get(self.group_of(node))
-        return spec.price_per_hour if spec else None
+        return self.quote(node).price
+
+    def quote(self, node: Node) -> Quote:
+        marks = node.metadata.annotations
+        if self._own_prices and RETYPED not in marks and (own := self._own_prices.get(self.group_of(node))) is not None:
+            return Quote(own, "node group")
+        quote = self.prices.of_node(node)
+        return self.prices.billed(marks[COPY_OF]) if quote.price is None and COPY_OF in marks else quote
+
+    def cost_of(self, nodes: Iterable[Node]) -> float | None:
+        """Per hour. One unpriced node makes it unknown."""
+        prices = [self.price_of(node) for node in nodes]
+        return None if None in prices else round(sum(price or 0.0 for price in prices), 6)
+
+    def groups(self) -> dict[str, Group]:
+        """As the cluster now is, by name. It looks at every node, so keep the answer while you can."""
+        now = self._by_group(self._cluster.nodes)
+        zones = {node.zone for nodes in (*now.values(), *self.at_start.values()) for node in nodes}
+        dead = self._dead_zones(zones)
+        names = {*now, *self.at_start, *self.specs, *self.node_pools, *self._origins.given, *self._bounds}
+        return {name: self._group(name, now.get(name, []), zones, dead) for name in sorted(names)}
+
+    def group(self, name: str) -> Group:
+        groups = self.groups()
+        if name not in groups:
+            raise InputError(f"there is no node group {name!r}", field="group", fix=suggestion(name, groups, "Groups"))
+        return groups[name]
+
+    def template(self, group: str, zone: str = "", instance_type: str = "", spot: bool | None = None) -> Template:
+        return self._origins.template(group, zone, instance_type, spot)
+
+    def new_node(self, group: str, zone: str = "", instance_type: str = "") -> NewNode:
+        """Not yet in the cluster. With no zone, it is in the living zone where the group has the fewest nodes."""
+        if not zone:
+            found, counts = self.group(group), Counter(node.zone for node in self.members(group))
+            zone = min(found.zones or found.dead_zones or ("",), key=lambda each: counts[each])
+        return self.template(group, zone, instance_type).new_node(self._cluster)
+
+    @cached_property
+    def instance_types(self) -> dict[str, InstanceType]:
+        """Those of the built-in table, the user's price list and the cluster's own nodes."""
+        return self.prices.catalogue(node for nodes in self.at_start.values() for node in reversed(nodes))
+
+    def instance_type(self, name: str) -> InstanceType:
+        if name not in self.instance_types:
+            close = suggestion(name, self.instance_types)
+            fix = f"{close} " * close.startswith("Did") + "A price list with vcpu and memory_gib columns adds types."
+            raise InputError(f"unknown instance type {name!r}", field="instanceType", fix=fix)
+        return self.instance_types[name]
+
+    @cached_property
+    def node_pools(self) -> dict[str, NodePool]:
+        documents = [each.document() for each in self._cluster.snapshot.objects.get("NodePool", ())]
+        return {pool.metadata.name: pool for pool in map(read_node_pool, [*documents, *self._pool_documents])}
+
+    @cached_property
+    def at_start(self) -> dict[str, list[Node]]:
+        """Each group's members in the snapshot, the most typical first."""
+        nodes = [node for node in self._cluster.snapshot.objects.get("Node", ()) if isinstance(node, Node)]
+        return {name: most_usual_first(members) for name, members in sorted(self._by_group(nodes).items())}
+
+    def assumptions(self, nodes: Iterable[Node]) -> list[str]:
+        """What the prices and sizes of these nodes rest on."""
+        found, estimated, unpriced = dict[str, None](), set[str](), set[str]()
+        priced = False
+        for node in nodes:
+            quote = self.quote(node)
+            found |= dict.fromkeys(quote.assumptions)
+            priced |= quote.price is not None
+            if quote.price is None:
+                unpriced.add(self.group_of(node))
+            if ESTIMATED in node.metadata.annotations:
+                estimated.add(node.instance_type)
+        if estimated:
+            found[f"The allocatable CPU, memory and pods of {', '.join(sorted(estimated))} are estimates."] = None
+        if priced and unpriced:
+            found[f"The total cost is unknown, because nodes of {', '.join(sorted(unpriced))} have no price."] = None
+        return list(found)
+
+    def _by_group(self, nodes: Iterable[Node]) -> dict[str, list[Node]]:
+        groups: dict[str, list[Node]] = {}
+        for node in nodes:
+            groups.setdefault(self.group_of(node), []).append(node)
+        return groups
+
+    @cached_property
+    def _bounds(self) -> dict[str, Bounds]:
+        fixed = {
+            name: Bounds(len(nodes), len(nodes), "control plane")
+            for name, nodes in self.at_start.items()
+            if all(map(is_control_plane, nodes))
+        }
+        for name, pool in self.node_pools.items():
+            if pool.spec.replicas is not None:
+                fixed[name] = Bounds(pool.spec.replicas, pool.spec.replicas, "static NodePool")
+        return fixed | bounds_in(self._cluster, self.at_start)
+
+    def _dead_zones(self, zones: set[str]) -> set[str]:
+        """Removing its failed nodes does not bring a zone back."""
+        living, down = {""}, set[str]()
+        for node in self._cluster.nodes:
+            if node.zone not in living:
+                (down if node.is_down else living).add(node.zone)
+        if emptied := zones - living - down:
+            gone = [e.before for e in self._cluster.log if isinstance(e, Change) and e.after is None]
+            were_up = {node.zone for node in gone if isinstance(node, Node) and not node.is_down}
+            down |= emptied - were_up
+        return down - living
+
+    def _group(self, name: str, members: list[Node], all_zones: set[str], dead: set[str]) -> Group:
+        spec, bounds = self.specs.get(name) or GroupSpec(name), self._bounds.get(name, DEFAULT_BOUNDS)
+        given, pool = self._origins.given.get(name), self.node_pools.get(name)
+        known, anywhere = [*members, *self.at_start.get(name, ())], all_zones - {""} or {""}
+        zones = {node.zone for node in known} | ({given.zone} if given and given.zone else set())
+        if spec.zones:
+            zones = set(spec.zones)
+        elif pool:
+            zones = set(pool.zones(anywhere))
+        elif not zones:
+            zones = anywhere
+        high = bounds.max if spec.max is None else spec.max
+        low = min(bounds.min, high) if spec.min is None else spec.min
+        source = bounds.source if spec.min is None and spec.max is None else "nodeGroups"
+        return Group(
+            name, low, high, tuple(sorted(zones - dead)), len(members), tuple(sorted(zones & dead)), source,
+            bounds.ids, bool(known or given or pool or spec.instance_type),
+        )  # fmt: skip
+
+    def _check(self, spec: GroupSpec) -> None:
+        if spec.instance_type:
+            self.instance_type(spec.instance_type)
+        if (
+            spec.min is not None
+            and spec.max is None
+            and spec.min > (known := self._bounds.get(spec.name, DEFAULT_BOUNDS)).max
+        ):
+            problem = f"min {spec.min} is above its max of {known.max} ({known.source})"
+            raise InputError(problem, field="min", fix="Lower min, or give a higher max.")
+        if not (spec.instance_type or spec.template or spec.name in self.at_start):
+            names = {*self.at_start, *self.node_pools, *self._origins.given, *self._bounds}
+            if spec.name not in names:
+                fix = f"{suggestion(spec.name, names, 'Groups')} A new group needs a template or an instanceType."
+                raise InputError("no node belongs to it", field="name", fix=fix.strip())

@@ -1,0 +1,198 @@
+"""The user's price list: a CSV with a row for each instance type, as a spreadsheet saves it."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from simulator.controllers.fleet.instances import GIB, MIB, InstanceType, sized
+from simulator.errors import InputError
+from simulator.kube.quantity import CPU, MEMORY, STORAGE, parse_milli, to_amount
+
+_HOURS_PER_MONTH = 730
+_CURRENCY = r"usd|eur|gbp|us\$|[$€£]"
+_PRICE = r"(linux)?(ondemand|list|our)?(hourly)?(price|cost|rate)?(per|an?)?(hourly|hour|hr|h)?(price|cost|rate)?"
+# Matched against a heading in lower case, without its currency, spaces and punctuation. The first match wins.
+_HEADINGS = {
+    "name": r"apiname|(instance|machine|vm|node)(type|size)(name)?",
+    "other name": r"name|type|instance|machine|sku|size",
+    "arch": r"(cpu)?arch(itecture)?",
+    "cpu": r"v?cpus?(count|cores)?|v?cores",
+    "mib": r"(instance)?(memory|mem|ram)(in)?mi?b",
+    "gib": r"(instance)?(memory|mem|ram)((in)?gi?b)?",
+    "gpus": r"gpus?(count)?",
+    "gpu vendor": r"gpu(vendor|manufacturer)",
+    "gpu model": r"gpu(model|name|type)",
+    "pods": r"(max)?pods",
+    CPU: r"allocatablecpu",
+    MEMORY: r"allocatablememory",
+    STORAGE: r"allocatableephemeral(storage)?",
+    "spot": rf"(linux)?(spot|preemptible){_PRICE}|{_PRICE}spot",
+    "monthly": r"(ondemand)?(price|cost)?(per|a)?(month|monthly|mo)(price|cost)?",
+    "price": _PRICE,
+}
+_ARCHES = {"amd64": "amd64", "x86_64": "amd64", "x86-64": "amd64", "x86": "amd64", "x64": "amd64"}
+_ARCHES |= {"arm64": "arm64", "aarch64": "arm64", "arm": "arm64"}
+_BLANKS = {"", "-", "\u2013", "\u2014", "n/a", "#n/a", "na", "none", "null", "nan", "unavailable", "unknown"}
+_DECORATION = re.compile(rf"{_CURRENCY}|hourly|(/|per) ?h(ou)?r?|v?cpus?|cores?|[\s'\u2019]")
+_NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?", re.A)
+_GROUPED = {".": re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?"), ",": re.compile(r"[1-9]\d{0,2}(\.\d{3})+(,\d*)?")}
+_NUMERIC = ("cpu", "mib", "gib", "gpus", "pods", "price", "spot", "monthly")
+_MOST_TITLE_ROWS = 30
+
+
+class PriceList(NamedTuple):
+    rates: dict[str, tuple[float | None, float | None]]
+    """On-demand and spot, for every row."""
+    types: dict[str, InstanceType]
+    """The rows that give a size."""
+
+
+class _Row:
+    def __init__(self, line: int, cells: dict[str, str], headings: dict[str, str], decimal: str) -> None:
+        self.line, self.cells, self._headings, self._decimal = line, cells, headings, decimal
+
+    def text(self, column: str) -> str:
+        cell = self.cells.get(column, "")
+        return "" if cell.lower() in _BLANKS else cell
+
+    def fault(self, column: str, problem: str, fix: str) -> InputError:
+        said = f"{self._headings[column]} of {self.cells['name']} is {self.cells[column]!r}, {problem}"
+        return InputError(said, field=f"line {self.line}", fix=fix)
+
+    def number(self, column: str, text: str | None = None) -> float | None:
+        if not self.text(column):
+            return None
+        plain = _DECORATION.sub("", (self.text(column) if text is None else text).lower())
+        if plain == "-":  # how the accounting format shows an empty amount
+            return None
+        if _GROUPED[self._decimal].fullmatch(plain):
+            plain = plain.replace("," if self._decimal == "." else ".", "")
+        foreign = ("," if self._decimal == "." else ".") in plain
+        if foreign or not _NUMBER.fullmatch(plain := plain.replace(",", ".")) or float(plain) > 1e9:
+            example = f"0{self._decimal}192" if column in ("price", "spot") else "16"
+            raise self.fault(column, "which cannot be read as a number", f"Write it like {example}, or leave it empty.")
+        return float(plain)
+
+    def price(self, column: str) -> float | None:
+        """Spreadsheets show a missing price as 0, and no machine is free."""
+        return self.number(column) or None
+
+    def memory(self) -> int:
+        column = "mib" if "mib" in self.cells else "gib"
+        written = re.fullmatch(r"(.*?)\s*(?:([mgt])i?b?)?", self.text(column).lower(), re.S)
+        assert written
+        unit = {"m": MIB, "g": GIB, "t": 1024 * GIB}[written[2] or column[0]]
+        return int((self.number(column, written[1]) or 0) * unit)
+
+    def quantity(self, resource: str) -> int:
+        try:
+            amount = to_amount(resource, parse_milli(self.text(resource)))
+        except ValueError:
+            amount = -1
+        if amount < (0 if resource == CPU else MIB):
+            raise self.fault(resource, "which is not a quantity", "Write it with its unit, like 3920m or 14162Mi.")
+        return amount
+
+
+def _columns(cells: list[str]) -> dict[str, int]:
+    found: dict[str, int] = {}
+    for position, cell in enumerate(cells):
+        bare = re.sub(r"[^a-z0-9]", "", re.sub(_CURRENCY, "", cell.lower()))
+        if bare or re.search(_CURRENCY, cell.lower()):
+            column = next((name for name, form in _HEADINGS.items() if re.fullmatch(form, bare)), "")
+            found.setdefault(column, position)
+    if "other name" in found:
+        found.setdefault("name", found["other name"])
+    return found if "name" in found and found.keys() & {"price", "spot", "monthly"} else {}
+
+
+def _table(text: str) -> tuple[dict[str, str], list[tuple[int, dict[str, str]]], str]:
+    """The headings by column, the rows below them with their line numbers, and the delimiter."""
+    for delimiter in ",;\t|":
+        reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+        try:
+            lines = [(reader.line_num, [cell.strip().strip("\u200b") for cell in cells]) for cells in reader]
+        except csv.Error as error:
+            raise InputError(str(error), field=f"line {reader.line_num}", fix="Save it as CSV again.") from None
+        for position, (_, header) in enumerate(lines[:_MOST_TITLE_ROWS]):
+            if not (columns := _columns(header)):
+                continue
+            rows = []
+            for line, cells in lines[position + 1 :]:
+                if cells == header or sum(map(bool, cells[1:])) == 0 and len(cells) != len(header):
+                    continue
+                if any(cells[len(header) :]):
+                    fix = "Put quotes around values that hold the separator, such as a decimal comma."
+                    raise InputError("has more cells than the header", field=f"line {line}", fix=fix)
+                rows.append((line, {column: cells[at] for column, at in columns.items() if at < len(cells)}))
+            return {column: header[at] for column, at in columns.items()}, rows, delimiter
+    raise InputError(
+        "has no header row with a column for the instance type and one for the price",
+        fix="Name them name and usd_per_hour.",
+    )
+
+
+def _decimal_mark(rows: list[tuple[int, dict[str, str]]], delimiter: str) -> str:
+    """The mark that most of the unambiguous numbers use. 1,234 and 1.234 alone could be either."""
+    votes, doubtful = {".": 0, ",": 0}, None
+    for line, cells in rows:
+        for column in _NUMERIC:
+            plain = re.sub(r"[^\d.,]", "", cells.get(column, ""))
+            if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", plain):
+                if column in ("price", "spot") and (plain[-4] == "," or delimiter == ";"):
+                    doubtful = doubtful or (line, cells[column])
+            elif (mark := re.search(r"([.,])\d+$", plain)) and plain.count(mark[1]) == 1:
+                votes[mark[1]] += 1
+    if doubtful and not any(votes.values()):
+        problem = f"{doubtful[1]!r} could hold a decimal mark or a thousands separator"
+        raise InputError(problem, field=f"line {doubtful[0]}", fix="Write it with four decimals.")
+    return "," if votes[","] > votes["."] else "."
+
+
+def _instance_type(row: _Row) -> InstanceType | None:
+    cpu, memory = round((row.number("cpu") or 0) * 1000), row.memory()
+    if not (cpu and memory):
+        return None
+    vendor = row.text("gpu vendor").lower()
+    gpus, pods = int(row.number("gpus") or 0), int(row.number("pods") or 0)
+    made = sized(row.cells["name"], cpu, memory, gpus, pods, f"{vendor}.com/gpu" if vendor else "")
+    given = {resource: row.quantity(resource) for resource in (CPU, MEMORY, STORAGE) if row.text(resource)}
+    arch = row.text("arch").lower()
+    if arch and arch not in _ARCHES:
+        raise row.fault("arch", "which is not an architecture", "Write amd64 or arm64.")
+    return replace(
+        made,
+        arch=_ARCHES.get(arch, made.arch),
+        allocatable=made.allocatable | given,
+        estimated=not (CPU in given and MEMORY in given),
+        gpu_model=row.text("gpu model").lower(),
+    )
+
+
+@lru_cache(maxsize=8)
+def read_price_list(text: str) -> PriceList:
+    headings, rows, delimiter = _table(text.lstrip("\ufeff").replace("\0", "").rstrip("\x1a"))
+    decimal, found, lines = _decimal_mark(rows, delimiter), PriceList({}, {}), dict[str, int]()
+    for line, cells in rows:
+        name = cells.get("name", "")
+        if not name or name.startswith("#") or re.fullmatch(r"(grand |sub)?total:?|sum|average", name.lower()):
+            continue
+        if not name.startswith("Standard_"):  # a spreadsheet capitalises what is typed into it
+            name = cells["name"] = name.lower() if re.fullmatch(r"[A-Za-z]+\d\w*[.-][\w.-]+", name) else name
+        row = _Row(line, cells, headings, decimal)
+        monthly = row.price("monthly")
+        rates = row.price("price") or (monthly and round(monthly / _HOURS_PER_MONTH, 6)), row.price("spot")
+        if found.rates.setdefault(name, rates) != rates:
+            problem = f"{name} has another price on line {lines[name]}"
+            raise InputError(problem, field=f"line {line}", fix="Keep one row for each instance type.")
+        lines.setdefault(name, line)
+        if made := _instance_type(row):
+            found.types[name] = made
+    if not found.rates:
+        raise InputError("has no rows below its header", fix="Add a row for each instance type.")
+    return found
