@@ -52,6 +52,13 @@ services:
       <<: *slow-check
       test: [CMD-SHELL, "celery -A webapp.celery inspect ping --timeout 10 --destination quick@$$(hostname)"]
 
+  sweep-worker:
+    <<: *whatif
+    command: [celery, -A, webapp.celery, worker, --queues=sweeps, --concurrency=2, --hostname=sweeps@%h]
+    healthcheck:
+      <<: *slow-check
+      test: [CMD-SHELL, "celery -A webapp.celery inspect ping --timeout 10 --destination sweeps@$$(hostname)"]
+
   beat:
     <<: *whatif
     command: [celery, -A, webapp.celery, beat]

@@ -94,6 +94,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "webapp.accounts.sign_in.SignInRequiredMiddleware",
+    "webapp.accounts.roles.RoleMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
@@ -177,7 +178,7 @@ REST_FRAMEWORK = {
         "webapp.accounts.authentication.BearerAuthentication",
         "rest_framework.authentication.SessionAuthentication",
     ],
-    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_PERMISSION_CLASSES": ["webapp.accounts.roles.HasRole"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PARSER_CLASSES": [
         "webapp.api.parsers.JSONParser",
@@ -200,7 +201,7 @@ SPECTACULAR_SETTINGS = {
     "COMPONENT_SPLIT_REQUEST": True,
     "OAS_VERSION": "3.1.0",
     "SERVE_INCLUDE_SCHEMA": False,
-    "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
+    "SERVE_PERMISSIONS": ["webapp.accounts.roles.HasRole"],
     "POSTPROCESSING_HOOKS": ["drf_spectacular.hooks.postprocess_schema_enums", "webapp.api.schema.add_structs"],
 }
 
@@ -208,6 +209,7 @@ SPECTACULAR_SETTINGS = {
 
 JOB_LOST_AFTER = timedelta(seconds=_positive("WHATIF_JOB_LOST_SECONDS", 60))
 JOB_MAX_ATTEMPTS = _positive("WHATIF_JOB_MAX_ATTEMPTS", 3)
+JOB_TIME_LIMIT = timedelta(seconds=_positive("WHATIF_MAX_RUN_SECONDS", 3600))
 _recover_every = JOB_LOST_AFTER / 4
 
 _redis_url = env.str("REDIS_URL", "")
@@ -223,6 +225,8 @@ CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_TASK_DEFAULT_QUEUE = "quick"
 CELERY_TASK_IGNORE_RESULT = True
+# Recovery has failed the job by then; this frees a process that is stuck where it never looks.
+CELERY_TASK_TIME_LIMIT = (JOB_TIME_LIMIT + JOB_LOST_AFTER).total_seconds()
 # Together these stop a busy worker from holding a message that an idle one could take.
 CELERY_TASK_ACKS_LATE = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1

@@ -6,13 +6,35 @@ from webapp.accounts.models import Authored
 
 
 class Cluster(Authored):
-    """A name for a history of snapshots."""
+    """A history of snapshots, and the settings that every run on them starts from."""
 
     name = models.CharField(max_length=200, unique=True)
     description = models.TextField(blank=True)
+    node_groups = models.JSONField(default=list, blank=True)
+    prices = models.JSONField(default=dict, blank=True)
+    keep_days = models.PositiveIntegerField(null=True, blank=True)
 
     class Meta:
         ordering = ["name"]
 
     def __str__(self) -> str:
         return self.name
+
+
+class Connection(Authored):
+    """How the workers reach a cluster's API server."""
+
+    class Kind(models.TextChoices):
+        IN_CLUSTER = "inCluster", "The workers' own service account"
+        CONTEXT = "context", "A kubeconfig context on the server"
+        TOKEN = "token", "An address, token and CA"
+        KUBECONFIG = "kubeconfig", "An uploaded kubeconfig"
+
+    cluster = models.OneToOneField(Cluster, on_delete=models.CASCADE, related_name="connection")
+    kind = models.CharField(max_length=16, choices=Kind)
+    context = models.TextField(blank=True)
+    server = models.TextField(blank=True)
+    sealed_credentials = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return str(self.cluster)

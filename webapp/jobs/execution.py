@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from django import db
 from django.conf import settings
+from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
@@ -30,14 +31,28 @@ Columns = dict[str, Any]
 REPORT_EVERY_SECONDS = 0.3
 
 
+class HandedOver(Exception):
+    """Raised by work that other jobs will do, which `start` submits. The work is called again once it is `ready`."""
+
+    def __init__(self, activity: str, start: Callable[[], None]) -> None:
+        self.activity, self.start = activity, start
+
+
 def execute(model: type[JobT], pk: int, work: Callable[[JobT, Progress], Columns], worker: str = "") -> None:
     """Runs `work`, outside any transaction, and stores the columns it returns. Does nothing for a repeated message."""
     job = claim(model, pk, worker)
     if job is None:
         return
     ours = row_of(job).filter(status=Status.RUNNING, attempt=job.attempt)
-    with _heartbeat(ours):
-        status, columns = _outcome(job, work, _Reporter(ours))
+    try:
+        with _heartbeat(ours):
+            status, columns = _outcome(job, work, _Reporter(ours))
+    except HandedOver as handed:
+        with transaction.atomic():
+            if ours.filter(cancel_requested=False).update(heartbeat_at=None, worker="", activity=handed.activity):
+                handed.start()
+                return
+        status, columns = Status.CANCELLED, {}
     db.connection.close_if_unusable_or_obsolete()  # It may have idled for an hour.
     if end(job, ours.filter(cancel_requested=False), status, **columns) or end(job, ours, Status.CANCELLED):
         return
@@ -54,7 +69,7 @@ def claim(model: type[JobT], pk: int, worker: str = "") -> JobT | None:
         return None
     now = timezone.now()
     unclaimed = row_of(job).filter(status=Status.QUEUED, attempt=job.attempt)
-    columns = {"worker": worker, "started_at": now, "heartbeat_at": now, "progress": 0, "activity": "Starting"}
+    columns = {"worker": worker, "started_at": job.started_at or now, "heartbeat_at": now, "activity": "Starting"}
     if not unclaimed.update(status=Status.RUNNING, attempt=F("attempt") + 1, **columns):
         return None
     job.attempt += 1  # Counted here: the row, read again, might already show a later worker's number.
@@ -64,6 +79,8 @@ def claim(model: type[JobT], pk: int, worker: str = "") -> JobT | None:
 def _outcome(job: JobT, work: Callable[[JobT, Progress], Columns], progress: Progress) -> tuple[Status, Columns]:
     try:
         return Status.SUCCEEDED, work(job, progress) | {"progress": 1}
+    except HandedOver:
+        raise
     except Cancelled:
         return Status.CANCELLED, {}
     except InputError as error:

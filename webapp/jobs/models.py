@@ -20,6 +20,8 @@ class Status(models.TextChoices):
 
 
 ACTIVE = (Status.QUEUED, Status.RUNNING)
+WAITING = models.Q(status=Status.RUNNING, heartbeat_at=None)
+"""Running, but on no worker: it has handed its work over to other jobs."""
 
 
 class Failure(models.TextChoices):
@@ -34,6 +36,7 @@ class Queue(models.TextChoices):
 
     QUICK = "quick"
     RUNS = "runs"
+    SWEEPS = "sweeps"
 
 
 class Job(Authored):
@@ -50,6 +53,7 @@ class Job(Authored):
     activity = models.TextField(default="Waiting for a worker")
     error = models.TextField(blank=True)
     failure = models.CharField(max_length=16, choices=Failure, blank=True)
+    pinned = models.BooleanField(default=False)
     cancel_requested = models.BooleanField(default=False)
     attempt = models.PositiveIntegerField(default=0)
     attempts_lost = models.PositiveIntegerField(default=0)

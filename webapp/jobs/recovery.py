@@ -10,8 +10,8 @@ from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 
-from webapp.jobs.models import Failure, Job, Status
-from webapp.jobs.services import end, row_of, send
+from webapp.jobs.models import WAITING, Failure, Job, Status
+from webapp.jobs.services import end, resume, row_of, send
 
 LONGEST_RESEND_PAUSE = timedelta(minutes=10)
 
@@ -20,6 +20,9 @@ def recover() -> None:
     silent = Q(heartbeat_at__lt=timezone.now() - settings.JOB_LOST_AFTER)
     for job in _jobs(Status.RUNNING, silent):
         _take_back(job, silent, lost=True)
+    _stop_overlong()
+    for job in _jobs(Status.RUNNING, WAITING):
+        resume(job)
     for job in _jobs(Status.QUEUED):
         if job.cancel_requested:
             end(job, row_of(job).filter(status=Status.QUEUED), Status.CANCELLED)
@@ -39,10 +42,22 @@ def resend_queued() -> None:
         row_of(job).update(sent_at=None)
 
 
+def job_models() -> list[type[Job]]:
+    return [model for model in apps.get_models() if issubclass(model, Job)]
+
+
 def _jobs(status: Status, *conditions: Q) -> Iterator[Job]:
-    for model in apps.get_models():
-        if issubclass(model, Job):
-            yield from model._default_manager.filter(model.ready, *conditions, status=status).order_by("pk")
+    for model in job_models():
+        yield from model._default_manager.filter(model.ready, *conditions, status=status).order_by("pk")
+
+
+def _stop_overlong() -> None:
+    overlong = Q(status=Status.RUNNING, started_at__lt=timezone.now() - settings.JOB_TIME_LIMIT)
+    seconds = settings.JOB_TIME_LIMIT.total_seconds()
+    error = f"Stopped after {seconds:,.0f} seconds. Ask a smaller question, or raise WHATIF_MAX_RUN_SECONDS."
+    for model in job_models():
+        for job in model._default_manager.filter(overlong):
+            end(job, row_of(job).filter(overlong), Status.FAILED, failure=Failure.INPUT, error=error)
 
 
 def _take_back(job: Job, still: Q, *, lost: bool) -> None:
@@ -55,7 +70,9 @@ def _take_back(job: Job, still: Q, *, lost: bool) -> None:
         end(job, row, Status.FAILED, failure=Failure.INTERNAL, error=error, attempts_lost=losses)
     else:
         activity = "Its worker stopped; waiting for another"
-        row.update(status=Status.QUEUED, attempts_lost=losses, sent_at=None, progress=0, activity=activity)
+        row.update(
+            status=Status.QUEUED, attempts_lost=losses, sent_at=None, started_at=None, progress=0, activity=activity
+        )
 
 
 def _overdue(job: Job) -> bool:

@@ -6,7 +6,7 @@ import logging
 from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.dispatch import Signal
 from django.utils import timezone
 from kombu.exceptions import KombuError
@@ -14,7 +14,7 @@ from kombu.exceptions import KombuError
 from webapp.celery import app
 from webapp.errors import Conflict, delete_unless_needed
 from webapp.jobs import files
-from webapp.jobs.models import Job, Status
+from webapp.jobs.models import WAITING, Job, Status
 from webapp.text import storable
 
 logger = logging.getLogger(__name__)
@@ -47,19 +47,32 @@ def send(job: Job) -> bool:
 
 def end(job: Job, guarded_row: QuerySet[Any], status: Status, **columns: Any) -> bool:
     """Gives the job its final state, unless somebody else changed the row first."""
-    if not guarded_row.update(status=status, finished_at=timezone.now(), activity="", **storable(columns)):
-        return False
-    job.refresh_from_db()
+    with transaction.atomic():
+        if not guarded_row.update(status=status, finished_at=timezone.now(), activity="", **storable(columns)):
+            return False
+        job.refresh_from_db()
     transaction.on_commit(job.tidy_up, robust=True)
     transaction.on_commit(lambda: job_ended.send_robust(type(job), job=job))
     return True
+
+
+def resume(job: Job) -> None:
+    """Queues a job that handed its work over, if that is all done. Safe to repeat."""
+    if row_of(job).filter(WAITING, job.ready).update(status=Status.QUEUED, sent_at=None):
+        send(job)
+
+
+def pin(job: Job, pinned: bool) -> None:
+    """Retention never removes what is pinned."""
+    job.pinned = pinned
+    job.save(update_fields=["pinned"])
 
 
 def cancel(job: Job) -> None:
     """A queued job ends at once, a running one at its next report of progress. Refreshes `job`."""
     row = row_of(job)
     asked = row.filter(status__in=[Status.QUEUED, Status.RUNNING]).update(cancel_requested=True, activity="Cancelling")
-    end(job, row.filter(status=Status.QUEUED), Status.CANCELLED)
+    end(job, row.filter(Q(status=Status.QUEUED) | WAITING), Status.CANCELLED)
     job.refresh_from_db()
     if not asked and job.status != Status.CANCELLED:
         raise Conflict(f"This {job._meta.verbose_name} has already {job.status}, so there is nothing to cancel.")
@@ -69,6 +82,8 @@ def delete(job: Job) -> None:
     job.refresh_from_db()
     if job.is_active:
         raise Conflict(f"This {job._meta.verbose_name} is still {job.status}. Cancel it first.")
+    if job.pinned:
+        raise Conflict(f"This {job._meta.verbose_name} is pinned. Unpin it first.")
     delete_unless_needed(job)
     transaction.on_commit(lambda: files.remove_folder(job.folder), robust=True)
 

@@ -27,6 +27,7 @@ class RunSerializer(JobSerializer):
     scenario = serializers.IntegerField(source="scenario_id", allow_null=True)
     scenarioName = serializers.CharField(source="scenario_name")
     passed = serializers.BooleanField(allow_null=True)
+    outcome = serializers.CharField(help_text="`ok`, `warning` or `problem`; empty until there is a result.")
     verdict = serializers.CharField()
     summary = serializers.DictField(allow_null=True, help_text="The result's `summary`.")
 
@@ -48,7 +49,7 @@ class RunFilter(django_filters.FilterSet):  # type: ignore[misc]
 
     class Meta:
         model = Run
-        fields = ["status", "passed", "snapshot", "scenario"]
+        fields = ["status", "passed", "outcome", "pinned", "snapshot", "scenario"]
 
 
 class RunViewSet(JobViewSet[Run]):

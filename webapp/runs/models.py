@@ -14,13 +14,14 @@ class Run(Job):
     """One scenario, as it was then, against one snapshot."""
 
     task_name = "runs.simulate"
-    ready = ~models.Q(snapshot__status__in=ACTIVE)
+    ready = ~models.Q(snapshot__status__in=ACTIVE) & ~models.Q(parts__status__in=ACTIVE)
 
     snapshot = models.ForeignKey(Snapshot, on_delete=models.PROTECT, related_name="runs")
     scenario = models.ForeignKey(Scenario, null=True, on_delete=models.SET_NULL, related_name="runs")
     scenario_name = models.TextField()
     scenario_json = models.TextField()
     passed = models.BooleanField(null=True)
+    outcome = models.CharField(max_length=16, blank=True)
     verdict = models.TextField(blank=True)
     summary = models.JSONField(null=True)
 
@@ -33,3 +34,20 @@ class Run(Job):
     @property
     def scenario_document(self) -> dict[str, Any]:
         return dict(json.loads(self.scenario_json))
+
+    def tidy_up(self) -> None:
+        self.parts.all().delete()
+        super().tidy_up()
+
+
+class SweepPart(Job):
+    """Some variants of a large sweep. It lasts as long as its run is active."""
+
+    task_name = "runs.simulate_part"
+
+    run = models.ForeignKey(Run, on_delete=models.CASCADE, related_name="parts")
+    names = models.JSONField()
+    variants_json = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"Part {self.pk} of run {self.run_id}"

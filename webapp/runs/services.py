@@ -15,6 +15,7 @@ from webapp.jobs import services as jobs
 from webapp.jobs.execution import Columns
 from webapp.jobs.models import Queue, Status
 from webapp.runs.models import Run
+from webapp.runs.sweeps import variants_from_parts
 from webapp.scenarios.models import Scenario
 from webapp.snapshots.models import Snapshot
 from webapp.snapshots.services import load_contents
@@ -44,17 +45,20 @@ def simulate(run: Run, progress: Progress) -> Columns:
         jobs.require_success(run.snapshot)
     except Conflict as error:
         raise InputError(str(error)) from None
-    progress(0, "Loading the snapshot")
+    progress(run.progress, "Loading the snapshot")
     started = time.perf_counter()
     contents = load_contents(run.snapshot)
     load_seconds = round(time.perf_counter() - started, 3)
     try:
-        result = engine.run_scenario(contents, engine.parse_scenario(run.scenario_document), progress=progress)
+        scenario = engine.parse_scenario(run.scenario_document)
+        variants = variants_from_parts(run, contents, scenario)
+        result = engine.run_scenario(contents, scenario, progress=progress, variants=variants)
     except InputError as error:
         raise error.within(source=f"scenario {run.scenario_name}") from None
     result = msgspec.structs.replace(result, seconds=msgspec.structs.replace(result.seconds, load=load_seconds))
     files.write_json(run.output(RESULT), msgspec.json.encode(result))
-    return {"passed": result.passed, "verdict": result.verdict, "summary": msgspec.to_builtins(result.summary)}
+    summary = msgspec.to_builtins(result.summary)
+    return {"passed": result.passed, "outcome": result.outcome, "verdict": result.verdict, "summary": summary}
 
 
 def result_json(run: Run) -> bytes:

@@ -33,6 +33,7 @@ def serve(listener: socket.socket, concurrency: int) -> None:
         if concurrency:
             children.append(processes.start_worker(Queue.QUICK, processes.QUICK_CONCURRENCY))
             children.append(processes.start_worker(Queue.RUNS, concurrency))
+            children.append(processes.start_worker(Queue.SWEEPS, concurrency))
             children.append(processes.Process("beat", "beat"))
             recovery.resend_queued()
             recovery.recover()

@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+from datetime import datetime
+
 from django.db import models
 
 from webapp.clusters.models import Cluster
@@ -16,6 +18,7 @@ class Snapshot(Job):
 
     name = models.TextField()
     cluster = models.ForeignKey(Cluster, null=True, on_delete=models.PROTECT, related_name="snapshots")
+    is_pulled = models.BooleanField(default=False)
     is_demo = models.BooleanField(default=False)
     file_names = models.JSONField(default=list)
     node_count = models.PositiveIntegerField(null=True)
@@ -27,6 +30,11 @@ class Snapshot(Job):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def as_of(self) -> datetime:
+        """What its age counts from. An old dump that arrived just now is old."""
+        return min(self.taken_at or self.created_at, self.created_at)
 
     @property
     def upload_folder(self) -> str:
