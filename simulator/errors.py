@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import difflib
 from collections.abc import Callable, Iterable
 
@@ -19,21 +20,26 @@ class InputError(Exception):
     def __init__(self, problem: str, *, source: str = "", subject: str = "", field: str = "", fix: str = "") -> None:
         super().__init__(problem)
         self.problem, self.source, self.subject, self.field, self.fix = problem, source, subject, field, fix
+        self.path = ""
+        """The field of an outer document, such as a scenario, that holds the subject."""
 
     def within(self, *, source: str = "", subject: str = "", field: str = "") -> InputError:
         """The same error with what an outer caller knows about its place; `field` becomes a prefix."""
-        if field and subject == "" and self.subject:
-            subject, field = f"{field} ({self.subject})", ""
+        outer = copy.copy(self)
+        outer.source, outer.subject = self.source or source, self.subject or subject
+        if self.subject:
+            outer.path = _joined(field, self.path)
         else:
-            subject = self.subject or subject
-        joint = "." if field and self.field and not self.field.startswith("[") else ""
-        return InputError(
-            self.problem, source=self.source or source, subject=subject, field=field + joint + self.field, fix=self.fix
-        )
+            outer.field = _joined(field, self.field)
+        return outer
 
     def __str__(self) -> str:
-        text = ": ".join(part for part in (self.source, self.subject, self.field, self.problem) if part)
+        text = ": ".join(part for part in (self.source, self.path, self.subject, self.field, self.problem) if part)
         return f"{text.rstrip('.')}. {self.fix}" if self.fix else text
+
+
+def _joined(outer: str, inner: str) -> str:
+    return outer + "." * bool(outer and inner and not inner.startswith("[")) + inner
 
 
 class RunError(Exception):

@@ -74,7 +74,7 @@ class LabelColumn:
         self.codes[row] = code
 
     def value(self, row: int) -> str | None:
-        return self.values[self.codes[row]]
+        return self.values[int(self.codes[row])]
 
     def totals(self, per_node: Ints) -> Ints:
         """Sums by domain, indexed by code."""

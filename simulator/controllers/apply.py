@@ -34,8 +34,12 @@ from simulator.kube.workloads import BaseSpec, HorizontalPodAutoscaler, Job, Str
 _INERT_GROUPS = (".k8s.io", "cert-manager.io", "external-secrets.io", "networking.istio.io", "security.istio.io",
                  "traefik.io", "traefik.containo.us", "cilium.io", "bitnami.com", "karpenter.k8s.aws")  # fmt: skip
 _INERT_KINDS = ("ServiceMonitor", "PodMonitor", "PrometheusRule", "Probe", "AlertmanagerConfig", "BackendConfig")
-_SHAPE_PODS = {"Gateway": "may start pods", "VerticalPodAutoscaler": "may change requests",
-               "MutatingWebhookConfiguration": "may change new pods", "ResourceClaimTemplate": "asks for devices"}  # fmt: skip
+_SHAPE_PODS = {
+    "Gateway": "may start pods",
+    "VerticalPodAutoscaler": "may change requests",
+    "MutatingWebhookConfiguration": "may change new pods",
+    "ResourceClaimTemplate": "asks for devices",
+}
 
 
 def in_namespace(manifests: Iterable[Document], namespace: str) -> list[Document]:

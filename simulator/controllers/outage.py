@@ -48,7 +48,7 @@ def fail(sim: Simulation, names: Sequence[str], force_delete: bool = False) -> l
             sim.assume(
                 "StatefulSet pods on failed nodes are force-deleted, so that they can be replaced."
                 if force_delete
-                else "Nobody force-deletes StatefulSet pods on failed nodes, so they are not replaced until the node is removed."
+                else "Nobody force-deletes StatefulSet pods on failed nodes, so they wait until the node is removed."
             )
         if pod.shape.has_claims:
             sim.assume("Volumes detach from failed nodes, which takes about six minutes more.")

@@ -45,7 +45,7 @@ def injected_containers(workloads: Workloads, cluster: Cluster, workload: Worklo
     if isinstance(source, Workload):
         listed = {c.name for c in source.spec.template.spec.containers + source.spec.template.spec.init_containers}
     else:
-        listed = {container.get("name") for container in containers_of(fallback)}
+        listed = {container.get("name", "") for container in containers_of(fallback)}
     if all(container.name in listed for container in live.spec.containers + live.spec.init_containers):
         return {}
     spec = live.document()["spec"]

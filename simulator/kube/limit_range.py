@@ -52,10 +52,12 @@ def _outside(bounds: Limit, requests: Milli, limits: Milli) -> Iterator[str]:
 
     for resource, least in bounds.min.items():
         if requests.get(resource, -1) < least:
-            yield f"minimum {resource} usage per {bounds.type} is {write_milli(least)}, but {stated('request', requests, resource)}"
+            found = stated("request", requests, resource)
+            yield f"minimum {resource} usage per {bounds.type} is {write_milli(least)}, but {found}"
     for resource, most in bounds.max.items():
         if limits.get(resource, most + 1) > most:
-            yield f"maximum {resource} usage per {bounds.type} is {write_milli(most)}, but {stated('limit', limits, resource)}"
+            found = stated("limit", limits, resource)
+            yield f"maximum {resource} usage per {bounds.type} is {write_milli(most)}, but {found}"
     for resource, ratio in bounds.max_limit_request_ratio.items():
         request, limit = requests.get(resource, 0), limits.get(resource, 0)
         if not (request and limit) or limit * 1000 > ratio * request:

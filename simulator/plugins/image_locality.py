@@ -36,4 +36,5 @@ def _scores(cluster: Cluster, shape: Shape) -> Ints | None:
         size = sizes[int(rows[nodes.rank[rows].argmin()])]
         saved[rows] += int(size * (len(sizes) / len(nodes)))  # an image on few nodes must not pile pods onto them
     most = _WORTH_ALL_PER_CONTAINER * len(containers)
-    return MAX_SCORE * (saved.clip(_WORTH_NOTHING, most) - _WORTH_NOTHING) // (most - _WORTH_NOTHING)
+    scores: Ints = MAX_SCORE * (saved.clip(_WORTH_NOTHING, most) - _WORTH_NOTHING) // (most - _WORTH_NOTHING)
+    return scores

@@ -108,5 +108,6 @@ def _mismatch(shape: Shape, node: Node) -> Finding:
         terms = [term for term in required.node_selector_terms if term.match_expressions or term.match_fields]
         if not terms:
             return Finding("its node affinity has only empty terms, which match nothing", "remove the empty terms")
-        missed += min((unmet(term, node) for term in terms), key=len)
+        nearest = min([unmet(term, node) for term in terms], key=len)
+        missed += nearest
     return Finding(f"needs {describe_unmet(missed, node)}", f"drop the requirement {', '.join(map(str, missed))}")

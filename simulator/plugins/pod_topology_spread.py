@@ -134,7 +134,7 @@ class PodTopologySpread(Plugin):
     def trials(self, pod: Pod, cluster: Cluster) -> Callable[[int], Trial]:
         return partial(_SpreadTrial, self._balances(pod, cluster))
 
-    def score(self, pod: Pod, cluster: Cluster, rows: Rows) -> Ints | None:
+    def score(self, pod: Pod, cluster: Cluster, rows: Rows, hosts_look_empty: bool = False) -> Ints | None:
         spreads, required_keys = _constraints(cluster, self, pod.shape, "ScheduleAnyway")
         if not spreads:
             return None
@@ -146,7 +146,8 @@ class PodTopologySpread(Plugin):
             label = cluster.nodes.label(key)
             codes = label.codes.take(kept)
             if key == HOSTNAME:
-                term = counts.take(kept) * math.log(len(kept) + 2) + (spread.written.max_skew - 1)
+                per_pod = 0.0 if hosts_look_empty else math.log(len(kept) + 2)
+                term = counts.take(kept) * per_pod + (spread.written.max_skew - 1)
                 crowding += term * (codes > 0)
             else:
                 totals = label.totals(counts * domains_of(cluster, pod.shape, spread, required_keys).counted)
@@ -155,7 +156,7 @@ class PodTopologySpread(Plugin):
                 crowding += by_domain.take(codes)
         raw = (crowding + 0.5).astype(np.int64)
         most = int(raw.max(initial=0))
-        scores = (most + int(raw.min()) - raw) * MAX_SCORE // most if most else raw + MAX_SCORE
+        scores: Ints = (most + int(raw.min()) - raw) * MAX_SCORE // most if most else raw + MAX_SCORE
         if judged is None:
             return scores
         everyone = np.zeros(len(rows), np.int64)

@@ -124,7 +124,7 @@ def _says(detail: str, fix: str, row: int) -> Finding:
 
 def _check_bound(claims: list[PersistentVolumeClaim], cluster: Cluster) -> list[Rejection]:
     """A node fails for the first claim that it cannot serve."""
-    rejections, left = [], cluster.nodes.present
+    rejections, left = list[Rejection](), cluster.nodes.present
     for claim in (claim for claim in claims if claim.is_bound):
         volume = cluster.get(PersistentVolume, claim.spec.volume_name)
         if volume is None:

@@ -41,8 +41,9 @@ def sweep_table(result: RunResult) -> Table:
     return table(
         "Variants, worst first",
         {
-            "Variant": "text", "Outcome": "text", "Evicted": "number", "Rescheduled": "number", "Newly pending": "number",
-            "Blocked": "number", "Nodes added": "number", "Lowest availability": "percent", "Reach zero": "text",
+            "Variant": "text", "Outcome": "text", "Evicted": "number", "Rescheduled": "number",
+            "Newly pending": "number", "Blocked": "number", "Nodes added": "number",
+            "Lowest availability": "percent", "Reach zero": "text",
         },
         rows,
         "The rest of this report describes the first.",

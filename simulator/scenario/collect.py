@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
+from simulator.controllers.notes import Evicted
 from simulator.controllers.rollouts import split_by_revision
 from simulator.controllers.simulation import Simulation
 from simulator.controllers.workloads import WorkloadId
@@ -34,13 +35,7 @@ def collect(sim: Simulation, baseline: Baseline, detail: int) -> RunResult:
     """With no `detail`, only what a verdict needs: that costs no more than the changes did."""
     history, result = History(sim), RunResult()
     result.pending, attempts = _pending(sim, detail > 0)
-    result.evictions = [
-        Eviction(
-            each.pod.key, (workload := sim.workloads.of(each.pod)).key, each.cause, each.pod.node, history.landing(each),
-            workload.kind, each.replacement.key if each.replacement else None, history.recovered(each), each.detail,
-        )
-        for each in history.evictions
-    ]  # fmt: skip
+    result.evictions = [_eviction(sim, history, each) for each in history.evictions]
     result.blocked = [
         BlockedPod(key, each.pod.node, each.reason, sim.workloads.of(each.pod).key, each.fix)
         for key, each in history.blocked.items()
@@ -95,6 +90,15 @@ def _pending(sim: Simulation, with_hints: bool) -> tuple[list[PendingPod], list[
         message, hint = explained[alike]
         pending.append(PendingPod(pod.key, workload.key, message, not pod.serial, workload.kind, hint))
     return pending, list(attempts.values())
+
+
+def _eviction(sim: Simulation, history: History, evicted: Evicted) -> Eviction:
+    pod, workload = evicted.pod, sim.workloads.of(evicted.pod)
+    replacement = evicted.replacement.key if evicted.replacement else None
+    return Eviction(
+        pod.key, workload.key, evicted.cause, pod.node, history.landing(evicted),
+        workload.kind, replacement, history.recovered(evicted), evicted.detail,
+    )  # fmt: skip
 
 
 def _losses(sim: Simulation, history: History) -> list[Loss]:

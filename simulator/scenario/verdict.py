@@ -28,9 +28,8 @@ def _problems(result: RunResult) -> list[str]:
     stalled = [each for each in result.rollouts if each.stalled]
     if stalled:
         first, others = stalled[0], f" (and {len(stalled) - 1} more)" * (len(stalled) > 1)
-        problems.append(
-            f"The rollout of {first.workload}{others} stalls at {first.updated} of {first.wanted}: {_cause(first.reason)}"
-        )
+        where = f"{first.updated} of {first.wanted}"
+        problems.append(f"The rollout of {first.workload}{others} stalls at {where}: {_cause(first.reason)}")
     rolling = {each.workload for each in stalled}
     if pending := [each for each in result.pending if not each.pending_before and each.workload not in rolling]:
         workloads = [name for name, _ in Counter(each.workload for each in pending).most_common()]
@@ -52,10 +51,8 @@ def _facts(result: RunResult, troubled: bool) -> str:
     if new := summary.placed - sum(each.to is not None for each in result.evictions):
         facts.append(f"{counted(new, 'pod')} placed")
     if summary.evicted:
-        every = summary.rescheduled == summary.evicted
-        facts.append(
-            f"{counted(summary.evicted, 'pod')} evicted and {'all' if every else f'{summary.rescheduled:,}'} rescheduled"
-        )
+        rescheduled = "all" if summary.rescheduled == summary.evicted else f"{summary.rescheduled:,}"
+        facts.append(f"{counted(summary.evicted, 'pod')} evicted and {rescheduled} rescheduled")
     if summary.nodes_added:
         groups = listed([f"{count} in {name}" for name, count in result.scale_up.items()])
         facts.append(f"{counted(summary.nodes_added, 'node')} added" + f" ({groups})" * bool(groups))
