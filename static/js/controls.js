@@ -1,0 +1,75 @@
+// Small behaviours, each switched on by a data attribute. They listen on the document, so htmx swaps need no set-up.
+
+function on(type, selector, handler) {
+  document.addEventListener(type, (event) => {
+    const element = event.target.closest?.(selector);
+    if (element) handler(element, event);
+  });
+}
+
+on("click", "[data-theme-toggle]", () => {
+  const root = document.documentElement;
+  const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  root.dataset.theme = dark ? "light" : "dark";
+  localStorage.setItem("whatif-theme", root.dataset.theme);
+});
+
+async function copy(text) {
+  if (navigator.clipboard) return navigator.clipboard.writeText(text);
+  const area = document.body.appendChild(document.createElement("textarea")); // plain HTTP has no clipboard API
+  area.value = text;
+  area.select();
+  document.execCommand("copy");
+  area.remove();
+}
+
+on("click", "[data-copy], [data-copy-from]", async (button) => {
+  const label = (button.dataset.label ??= button.textContent);
+  try {
+    const { copy: id, copyFrom: url } = button.dataset;
+    const reply = url && (await fetch(url));
+    if (reply && !reply.ok) throw new Error(reply.statusText);
+    await copy(reply ? await reply.text() : document.getElementById(id).textContent);
+    button.textContent = "Copied";
+  } catch {
+    button.textContent = "Could not copy";
+  }
+  setTimeout(() => (button.textContent = label), 1500);
+});
+
+on("submit", "form[data-confirm]", (form, event) => confirm(form.dataset.confirm) || event.preventDefault());
+
+on("change", "[data-submit]", (control) => control.form.requestSubmit());
+
+// A picker that appends its choice to a comma-separated field.
+on("change", "[data-append-to]", (picker) => {
+  const field = document.getElementById(picker.dataset.appendTo);
+  const names = new Set([...field.value.split(/[\s,]+/), picker.value.trim()].filter(Boolean));
+  field.value = [...names].join(", ");
+  picker.value = "";
+  field.dispatchEvent(new Event("change", { bubbles: true }));
+});
+
+function decode(bytes) {
+  const marked = { 0xfffe: "utf-16le", 0xfeff: "utf-16be" }[(bytes[0] << 8) | bytes[1]];
+  try {
+    return new TextDecoder(marked ?? "utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    return new TextDecoder("windows-1252").decode(bytes);
+  }
+}
+
+// Files read into a text area, where they can still be edited.
+on("change", "[data-read-into]", async (input) => {
+  const texts = await Promise.all([...input.files].map(async (file) => decode(new Uint8Array(await file.arrayBuffer()))));
+  document.getElementById(input.dataset.readInto).value = texts.join("\n---\n");
+});
+
+for (const failure of ["htmx:responseError", "htmx:sendError"]) {
+  document.addEventListener(failure, ({ detail }) => {
+    const notice = document.getElementById("connection");
+    notice.textContent = detail.xhr.status ? `The server answered ${detail.xhr.status}. Try again.` : "The server cannot be reached.";
+    notice.hidden = false;
+  });
+}
+document.addEventListener("htmx:afterSwap", () => (document.getElementById("connection").hidden = true));

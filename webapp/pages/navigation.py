@@ -1,0 +1,25 @@
+"""The sidebar: a heading, and under it each label with the name of its route."""
+
+from __future__ import annotations
+
+from django.http import HttpRequest
+from django.urls import reverse
+
+from webapp.pages.parts import Link
+
+SECTIONS: dict[str, list[tuple[str, str]]] = {
+    "": [
+        ("Home", "home"),
+    ],
+}
+
+
+def sidebar(request: HttpRequest) -> list[tuple[str, list[Link]]]:
+    urls = {name: reverse(name) for links in SECTIONS.values() for _, name in links}
+    here = max((url for url in urls.values() if request.path.startswith(url)), key=len, default="")
+    if here == "/" != request.path:
+        here = ""
+    return [
+        (heading, [Link(label, urls[name], urls[name] == here) for label, name in links])
+        for heading, links in SECTIONS.items()
+    ]

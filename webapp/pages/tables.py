@@ -1,0 +1,160 @@
+"""Any of the simulator's tables on a page: searched, sorted and paged by the URL, with names linked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.http import content_disposition_header
+from django.utils.text import slugify
+
+from simulator.report.csv import table_csv
+from simulator.report.layout import NUMERIC, cell_text
+from simulator.scenario.tables import Cell, Column, Table
+
+Linker = Callable[[str, str], str]
+"""Given a column's kind and a name, the address of its page, or "" if it has none."""
+
+_SEARCHABLE_FROM, _LONG_TEXT = 9, 36
+_SIGNALS = {
+    "ok": "ok",
+    "warning": "warning",
+    "problem": "problem",
+    "fails": "problem",
+    "blocked": "problem",
+    "drained": "ok",
+}
+
+
+def no_links(kind: str, name: str) -> str:
+    return ""
+
+
+@dataclass(frozen=True, slots=True)
+class CellView:
+    text: str
+    style: str
+    url: str = ""
+    percent: int | None = None
+    signal: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Heading:
+    name: str
+    style: str
+    url: str
+    order: str
+
+
+class TableView:
+    def __init__(
+        self, request: HttpRequest, table: Table, link: Linker = no_links, per_page: int = 15, prefix: str = ""
+    ) -> None:
+        """`prefix` tells apart tables of the same title on one page."""
+        self.id, self.title, self.note, self.total = (
+            prefix + slugify(table.title),
+            table.title,
+            table.note,
+            len(table.rows),
+        )
+        self._query, self._link, self._columns = request.GET, link, table.columns
+        self.search, self._sort = self._parameter("q").strip(), self._parameter("sort")
+        self.searchable = self.total >= _SEARCHABLE_FROM
+        self.selected = Table(table.title, table.columns, self._sorted(self._found(table.rows)))
+        self.page = Paginator(self.selected.rows, per_page, orphans=2).get_page(self._parameter("page"))
+
+    @property
+    def rows(self) -> list[list[CellView]]:
+        return [[self._cell(*each) for each in zip(row, self._columns, strict=True)] for row in self.page.object_list]
+
+    @property
+    def headings(self) -> list[Heading]:
+        headings = []
+        for position, column in enumerate(self._columns, 1):
+            numeric = column.kind in NUMERIC
+            order = {f"{position}": "ascending", f"-{position}": "descending"}.get(self._sort, "")
+            descending = order == "ascending" or (numeric and not order)
+            url = self._url(sort=f"{'-' * descending}{position}", page="")
+            headings.append(Heading(column.name, "number" * numeric, url, order))
+        return headings
+
+    @property
+    def other_parameters(self) -> list[tuple[str, Any]]:
+        own = (f"{self.id}-q", f"{self.id}-page")
+        return [(name, value) for name, values in self._query.lists() if name not in own for value in values]
+
+    @property
+    def csv_url(self) -> str:
+        return self._url(csv="1")
+
+    @property
+    def previous_url(self) -> str:
+        return self._url(page=str(self.page.number - 1))
+
+    @property
+    def next_url(self) -> str:
+        return self._url(page=str(self.page.number + 1))
+
+    def download(self) -> HttpResponse | None:
+        if not self._parameter("csv"):
+            return None
+        headers = {"Content-Disposition": content_disposition_header(True, f"{self.id}.csv")}
+        return HttpResponse(table_csv(self.selected), content_type="text/csv; charset=utf-8", headers=headers)
+
+    def _parameter(self, name: str) -> str:
+        return self._query.get(f"{self.id}-{name}", "")
+
+    def _url(self, **changes: str) -> str:
+        query = self._query.copy()
+        for name, value in changes.items():
+            query.setlist(f"{self.id}-{name}", [value] if value else [])
+        return f"?{query.urlencode()}"
+
+    def _found(self, rows: list[list[Cell]]) -> list[list[Cell]]:
+        if not (words := self.search.lower().split()):
+            return rows
+        texts = (" ".join([cell for cell in row if isinstance(cell, str)]).lower() for row in rows)
+        return [row for row, text in zip(rows, texts, strict=True) if all(word in text for word in words)]
+
+    def _sorted(self, rows: list[list[Cell]]) -> list[list[Cell]]:
+        positions = {str(position + 1): position for position in range(len(self._columns))}
+        if (position := positions.get(self._sort.removeprefix("-"))) is None:
+            return rows
+
+        def key(row: list[Cell]) -> tuple[bool, Any]:
+            return isinstance(row[position], str), row[position]
+
+        known = sorted((row for row in rows if row[position] not in (None, "")), key=key, reverse=self._sort[0] == "-")
+        return known + [row for row in rows if row[position] in (None, "")]
+
+    def _cell(self, cell: Cell, column: Column) -> CellView:
+        text = cell_text(cell, column)
+        if column.kind in NUMERIC:
+            bar = column.kind == "percent" and isinstance(cell, int | float) and cell >= 0
+            return CellView(
+                text,
+                "number muted" if not cell else "number",
+                percent=min(100, round(float(cell or 0))) if bar else None,
+            )
+        if column.kind != "text" and text:
+            return CellView(text, "name" if len(text) <= 2 * _LONG_TEXT else "long", self._link(column.kind, text))
+        signal = _SIGNALS.get(text, "") if column.name == "Outcome" else ""
+        return CellView(text, "long" if len(text) > _LONG_TEXT else "name", signal=signal)
+
+
+def views_of(request: HttpRequest, tables: Iterable[Table], link: Linker = no_links, **options: Any) -> list[TableView]:
+    """Empty tables are left out."""
+    return [TableView(request, each, link, **options) for each in tables if each.rows]
+
+
+def render_tables(
+    request: HttpRequest, template: str, context: dict[str, Any], tables: list[TableView]
+) -> HttpResponse:
+    """The page, with `tables` in its context; or one of them as CSV, if the URL asks for that."""
+    download = next(filter(None, (each.download() for each in tables)), None)
+    return download or render(request, template, {"tables": tables} | context)

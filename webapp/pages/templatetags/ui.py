@@ -1,0 +1,43 @@
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.timesince import timesince
+
+from webapp.jobs.models import Job, Status
+from webapp.pages.navigation import sidebar
+from webapp.pages.parts import Link
+
+register = template.Library()
+
+_STATUS_SIGNALS: dict[str, str] = {Status.FAILED: "problem", Status.CANCELLED: "neutral", Status.SUCCEEDED: "ok"}
+_OUTCOMES = {"ok": "Fine", "warning": "Caution", "problem": "Problem"}
+
+
+@register.simple_tag(takes_context=True)
+def navigation(context: template.RequestContext) -> list[tuple[str, list[Link]]]:
+    return sidebar(context.request)
+
+
+@register.inclusion_tag("components/badge.html")
+def job_badge(job: Job) -> dict[str, Any]:
+    """For a finished run, its outcome; otherwise the job's status."""
+    if job.succeeded and (outcome := getattr(job, "outcome", "")):
+        return {"signal": outcome, "text": "Fails" if getattr(job, "passed", True) is False else _OUTCOMES[outcome]}
+    text = {"succeeded": "Ready", "failed": "Error"}.get(job.status, job.status.capitalize())
+    return {"signal": _STATUS_SIGNALS.get(job.status, "busy"), "text": text}
+
+
+@register.filter
+def ago(moment: datetime | None) -> str:
+    if moment is None:
+        return "unknown"
+    recent = (timezone.now() - moment).total_seconds() < 60
+    text = "just now" if recent else f"{timesince(moment, depth=1)} ago"
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>', moment.isoformat(), f"{moment:%Y-%m-%d %H:%M %Z}", text
+    )
