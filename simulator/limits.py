@@ -30,6 +30,8 @@ class Limits:
     max_alias_bytes: int = 16 * 2**20
     """What the YAML aliases of one file may expand to."""
     max_archive_members: int = 200_000
+    max_reply_bytes: int = 128 * 2**20
+    """One answer from an extender or a remote scheduler."""
 
     def refusal(self, limit: str, what: str, source: str = "") -> PastLimit:
         """The error for going past `limit`, such as `refusal("max_pods", "pods")`."""

@@ -69,6 +69,8 @@ class Cluster:
         self.log: list[Change | Note] = []
         self.settings: dict[Hashable, Any] = {}
         """Controllers' own state. Write it through `set`."""
+        self.price_of: Callable[[Node], float | None] = lambda node: None
+        """Per hour, for plugins. The simulation sets it, since prices are known only above them."""
         self.depth = 0
         """How many forks are open."""
         self.easings = 0

@@ -39,6 +39,7 @@ class Simulation:
 
     def __init__(self, cluster: Cluster, scheduler: Scheduler, fleet: Fleet | None = None) -> None:
         self.cluster, self.scheduler, self.fleet = cluster, scheduler, fleet or Fleet(cluster)
+        cluster.price_of = lambda node: self.fleet.price_of(node)
         self.workloads = Workloads(cluster)
         self.pulse: Callable[[], None] = lambda: None
         """Call it often in long work: it reports progress, and raises if the run was cancelled."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from simulator.cluster import Cluster, Ints, Mask, Rows
-from simulator.framework.plugin import Failure, Plugin, Rejection
+from simulator.framework.plugin import Failure, Plugin, Preemption, Rejection
 from simulator.framework.profile import Plan
 from simulator.kube.pod import Pod
 
@@ -46,6 +46,16 @@ class Attempt:
     scores: list[tuple[str, int, Ints | int]] = field(default_factory=list)
     """Plugin, weight, and unweighted scores in the order of `rows`."""
     node: str = ""
+    nodes_rebuilt: bool = False
+    """Whether an extender answered with whole nodes, which are then scored as if they were empty."""
+    advised: Preemption | str | None = None
+    """Set when a remote scheduler decided: whom it would preempt, or why nobody."""
+
+    def reviewed(self, options: list[Preemption]) -> list[Preemption]:
+        """The ways to preempt that are left once every extender has had its say."""
+        for extender in self.plan.extenders if self.plan else ():
+            options = extender.review(self, options)
+        return options
 
     def reported(self) -> Iterator[tuple[Rejection, Mask]]:
         """As kube-scheduler reports them: each node only under the first plugin that it fails. Held rows aside."""

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import msgspec
 
 from simulator.errors import InputError
+from simulator.framework.extenders_config import ExtenderConfig
 from simulator.ingest.embedded import find_embedded
 from simulator.kube.meta import Document
 from simulator.kube.strict import Strict, convert_strictly
@@ -63,7 +64,7 @@ class SchedulerConfig(Strict):
     api_version: str = "kubescheduler.config.k8s.io/v1"
     kind: str = KIND
     profiles: tuple[ProfileConfig, ...] = ()
-    extenders: tuple[Document, ...] = ()
+    extenders: tuple[ExtenderConfig, ...] = ()
     percentage_of_nodes_to_score: int = 0
     # How the process runs, which decides no placement.
     parallelism: Any = None
@@ -76,6 +77,11 @@ class SchedulerConfig(Strict):
     delay_cache_until_active: Any = None
     healthz_bind_address: Any = None
     metrics_bind_address: Any = None
+
+    @property
+    def left_to_extenders(self) -> list[str]:
+        """Resources that NodeResourcesFit does not count."""
+        return [r.name for extender in self.extenders for r in extender.managed_resources if r.ignored_by_scheduler]
 
 
 def find_config(documents: list[Any]) -> Document:

@@ -73,6 +73,9 @@ class Plugin:
     def __init__(self, args: Document) -> None:
         """`args` are the plugin's entry under `pluginConfig`. Raise InputError to refuse them."""
 
+    def joins(self, filters: Sequence[Plugin]) -> None:
+        """Told once of the profile's filters, if it is one of them."""
+
     def applies(self, shape: Shape) -> bool:
         """False spares pods of this shape every call but `score`. Asked once for each shape."""
         return True
@@ -89,8 +92,11 @@ class Plugin:
         """Pods are tried in ascending order of this; ties go by age."""
         raise NotImplementedError
 
-    def pre_filter(self, pod: Pod, cluster: Cluster) -> str | Mask | None:
-        """A reason that turns every node down, or the only nodes worth filtering."""
+    def pre_filter(self, pod: Pod, cluster: Cluster) -> str | Mask | Rejection | None:
+        """A reason that turns every node down, or the only nodes worth filtering.
+
+        After a Rejection the filters still run, so that preemption can be weighed; that needs `trials`.
+        """
         raise NotImplementedError
 
     def filter(self, pod: Pod, cluster: Cluster) -> Iterable[Rejection]:

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, cast
 
-from simulator.errors import InputError, RunError
+from simulator.errors import Cancelled, InputError, RunError
 from simulator.framework.config import PluginRef, PluginSet, ProfileConfig
 from simulator.framework.plugin import Plugin
 from simulator.framework.registry import installed, plugins_of
 from simulator.kube.shape import Shape
+
+if TYPE_CHECKING:
+    from simulator.framework.extenders import Extender
+    from simulator.framework.remote import Delegate
 
 DEFAULT_PLUGINS = {
     "SchedulingGates": 0,
@@ -49,11 +55,15 @@ class Plan:
     permit: list[Plugin]
     alike_by_shape: bool
     gains_from_arrivals: bool
+    extenders: Sequence[Extender] = ()
+    remote: Delegate | None = None
 
 
 class Profile:
-    def __init__(self, config: ProfileConfig) -> None:
+    def __init__(self, config: ProfileConfig, extenders: Sequence[Extender] = (), ignored: Sequence[str] = ()) -> None:
+        """`ignored` are the resources that extenders count in NodeResourcesFit's place."""
         self.name, self._config = config.scheduler_name, config
+        self._extenders, self._ignored = extenders, ignored
         self.unknown: list[str] = []
         """Plugins that the configuration enables and we do not have."""
         self._classes = plugins_of(Plugin)
@@ -68,6 +78,10 @@ class Profile:
         for point in ("pre_score", "pre_bind", "bind", "post_bind"):
             for ref in getattr(config.plugins, point).enabled:
                 self._plugin(ref.name)
+        filters = [plugin for plugin, _ in self.points["filter"]]
+        for plugin in filters:
+            ask(plugin, "joins", filters)
+        self.remote = cast("Delegate | None", next((each for each in self.plugins if hasattr(each, "advise")), None))
         self.scorers = self.points["score"]
         self.sorter = next((plugin for plugin, _ in self.points["queue_sort"]), None)
 
@@ -84,11 +98,14 @@ class Profile:
         return plan
 
     def _plan(self, shape: Shape) -> Plan:
-        concerned = {plugin for plugin in self._instances.values() if plugin.applies(shape)}
+        concerned = {plugin for plugin in self._instances.values() if ask(plugin, "applies", shape)}
         if shape.spec.node_name:
             concerned = {plugin for plugin in concerned if plugin.name in _KUBELET_CHECKS}
         at = {point: [plugin for plugin, _ in plugins if plugin in concerned] for point, plugins in self.points.items()}
         judges = [plugin for point, plugins in at.items() if point not in ("score", "queue_sort") for plugin in plugins]
+        extenders = [extender for extender in self._extenders if extender.applies(shape)]
+        remote = self.remote if self.remote in concerned else None
+        opaque = bool(extenders or remote)
         return Plan(
             at["pre_enqueue"],
             at["pre_filter"],
@@ -96,8 +113,10 @@ class Profile:
             at["post_filter"],
             at["reserve"],
             at["permit"],
-            alike_by_shape=not shape.has_own_claims and all(plugin.alike_by_shape for plugin in judges),
-            gains_from_arrivals=any(plugin.gains_from_arrivals(shape) for plugin in judges),
+            alike_by_shape=not (shape.has_own_claims or opaque) and all(plugin.alike_by_shape for plugin in judges),
+            gains_from_arrivals=opaque or any(ask(plugin, "gains_from_arrivals", shape) for plugin in judges),
+            extenders=extenders,
+            remote=remote,
         )
 
     def _multi_point(self) -> list[PluginRef]:
@@ -128,6 +147,8 @@ class Profile:
             return None
         entries = [(i, entry.args) for i, entry in enumerate(self._config.plugin_config) if entry.name == name]
         position, args = entries[0] if entries else (0, {})
+        if self._ignored and name == "NodeResourcesFit":
+            args = args | {"ignoredResources": list(self._ignored)}
         try:
             plugin = self._classes[name]({k: v for k, v in args.items() if k not in ("apiVersion", "kind")})
         except InputError as error:
@@ -138,7 +159,14 @@ class Profile:
         return plugin
 
 
+def ask(plugin: Plugin, method: str, *arguments: Any) -> Any:
+    try:
+        return getattr(plugin, method)(*arguments)
+    except Exception as error:
+        raise plugin_failed(plugin.name, error) from error
+
+
 def plugin_failed(name: str, error: Exception) -> Exception:
-    if isinstance(error, RunError | InputError):
+    if isinstance(error, RunError | InputError | Cancelled):
         return error
     return RunError(f"plugin {name} raised {type(error).__name__}: {error}")

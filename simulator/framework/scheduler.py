@@ -11,8 +11,10 @@ from simulator.cluster import Cluster, Mask
 from simulator.errors import InputError
 from simulator.framework.attempt import Attempt, Verdict
 from simulator.framework.config import DEFAULT_SCHEDULER, ProfileConfig, SchedulerConfig
-from simulator.framework.plugin import Plugin, Preemption, Rejection
-from simulator.framework.profile import Plan, Profile, plugin_failed
+from simulator.framework.extenders import extenders_of
+from simulator.framework.extenders_scoring import score_rebuilt
+from simulator.framework.plugin import Preemption, Rejection
+from simulator.framework.profile import Plan, Profile, ask, plugin_failed
 from simulator.framework.trial import Trials
 from simulator.kube.pod import Pod
 
@@ -25,13 +27,16 @@ class Scheduler:
 
     def __init__(self, config: SchedulerConfig | None = None) -> None:
         self.config = config or SchedulerConfig()
+        self.extenders, ignored = extenders_of(self.config.extenders), self.config.left_to_extenders
         self.profiles: dict[str, Profile] = {}
         for position, written in enumerate(self.config.profiles):
             try:
-                self.profiles[written.scheduler_name] = Profile(written)
+                self.profiles[written.scheduler_name] = Profile(written, self.extenders, ignored)
             except InputError as error:
                 raise error.within(field=f"profiles[{position}]") from None
-        if DEFAULT_SCHEDULER not in self.profiles:  # the configuration is a second scheduler's
+        if not self.profiles:
+            self.profiles[DEFAULT_SCHEDULER] = Profile(ProfileConfig(), self.extenders, ignored)
+        elif DEFAULT_SCHEDULER not in self.profiles:  # the configuration is a second scheduler's
             self.profiles[DEFAULT_SCHEDULER] = Profile(ProfileConfig())
         self._sorter = next(iter(self.profiles.values())).sorter
 
@@ -47,25 +52,27 @@ class Scheduler:
         if profile is None:
             return [_unknown_scheduler(pod)]
         found = self._gaps_of(profile) + [RESOURCE_CLAIMS] * bool(pod.spec.resource_claims)
-        return found + [gap for plugin in profile.plugins if (gap := _ask(plugin, "not_modelled", pod, cluster))]
+        found += [extender.blind_spot for extender in profile.plan(pod.shape).extenders] if self.extenders else []
+        return found + [gap for plugin in profile.plugins if (gap := ask(plugin, "not_modelled", pod, cluster))]
 
     def standing_gaps(self) -> list[str]:
         """What the configuration asks for and we lack, whether or not any pod meets it."""
-        return [gap for profile in self.profiles.values() for gap in self._gaps_of(profile)]
+        skipped = [gap for extender in self.extenders for gap in extender.outages.gaps()]
+        return skipped + [gap for profile in self.profiles.values() for gap in self._gaps_of(profile)]
 
     def _gaps_of(self, profile: Profile) -> list[str]:
         found = [f"scheduler plugin {name} is not modelled, so it was left out" for name in profile.unknown]
-        return found + ["scheduler extenders are not modelled, so they were left out"] * bool(self.config.extenders)
+        return found + ([*profile.remote.outages.gaps(), *profile.remote.gaps] if profile.remote else [])
 
     def queue_key(self, pod: Pod, cluster: Cluster) -> tuple[Any, ...]:
         """Pending pods are tried in ascending order of this."""
-        first = _ask(self._sorter, "queue_key", pod, cluster) if self._sorter else (-pod.priority,)
+        first = ask(self._sorter, "queue_key", pod, cluster) if self._sorter else (-pod.priority,)
         return first, pod.serial, pod.created or cluster.now, pod.key
 
     def gang_of(self, pod: Pod, cluster: Cluster) -> Hashable | None:
         plan = self.plan_of(pod)
         for plugin in plan.permit if plan else ():
-            if (gang := _ask(plugin, "gang", pod, cluster)) is not None:
+            if (gang := ask(plugin, "gang", pod, cluster)) is not None:
                 return plugin.name, gang
         return None
 
@@ -81,15 +88,17 @@ class Scheduler:
             return attempt
         if among is not None:
             attempt.verdicts.append(Verdict("Scope", [Rejection(~among, OUT_OF_SCOPE)]))
-        if self._admit(attempt, plan):
+        if self._admit(attempt, plan, among):
             self._filter(attempt, plan)
+            for extender in plan.extenders:
+                extender.narrow(attempt)
         return attempt
 
     def attempt(self, pod: Pod, cluster: Cluster, among: Mask | None = None) -> Attempt:
         """`filter`, then the choice of a node. Changes nothing."""
         attempt = self.filter(pod, cluster, among)
         rows, nodes = attempt.rows, cluster.nodes
-        if len(rows) == 0:
+        if len(rows) == 0 or attempt.node:
             return attempt
         if pod.nominated and nodes.row_of.get(pod.nominated, -1) in rows:
             attempt.node = pod.nominated
@@ -99,10 +108,12 @@ class Scheduler:
 
     def preempt(self, attempt: Attempt) -> Preemption | str:
         """For an attempt that found no node: whom to remove, or why not. Changes nothing."""
+        if attempt.advised:
+            return attempt.advised
         reasons = []
         if attempt.plan and not attempt.refusal:
             for plugin in attempt.plan.post_filter:
-                outcome: Preemption | str = _ask(plugin, "post_filter", attempt)
+                outcome: Preemption | str = ask(plugin, "post_filter", attempt)
                 if isinstance(outcome, Preemption):
                     return outcome
                 reasons.append(outcome)
@@ -117,7 +128,7 @@ class Scheduler:
         with cluster.fork() as fork:
             bound = cluster.force_bind(pod, node, nominated)
             for plugin in attempt.plan.reserve:
-                if refusal := _ask(plugin, "reserve", bound, node, cluster):
+                if refusal := ask(plugin, "reserve", bound, node, cluster):
                     return f"{plugin.name} could not reserve {node}: {refusal}"
             fork.commit()
         return bound
@@ -125,7 +136,7 @@ class Scheduler:
     def permit(self, bound: Pod, cluster: Cluster) -> str | None:
         plan = self.plan_of(bound)
         for plugin in plan.permit if plan else ():
-            if refusal := _ask(plugin, "permit", bound, cluster):
+            if refusal := ask(plugin, "permit", bound, cluster):
                 return str(refusal)
         return None
 
@@ -135,19 +146,23 @@ class Scheduler:
         bound = self.bind(attempt) if attempt.node else None
         return bound if isinstance(bound, Pod) else None
 
-    def _admit(self, attempt: Attempt, plan: Plan) -> bool:
+    def _admit(self, attempt: Attempt, plan: Plan, among: Mask | None) -> bool:
         pod, cluster = attempt.pod, attempt.cluster
         for plugin in plan.pre_enqueue:
-            if refusal := _ask(plugin, "pre_enqueue", pod, cluster):
+            if refusal := ask(plugin, "pre_enqueue", pod, cluster):
                 attempt.refusal = refusal
                 return False
+        if plan.remote and plan.remote.decide(attempt, among):
+            return False
         for plugin in plan.pre_filter:
-            outcome = _ask(plugin, "pre_filter", pod, cluster)
+            outcome = ask(plugin, "pre_filter", pod, cluster)
             if isinstance(outcome, str):
                 attempt.pre_filter_message = outcome
                 attempt.verdicts = [Verdict(plugin.name, [Rejection(cluster.nodes.present.copy(), outcome)])]
                 return False
-            if outcome is not None:
+            if isinstance(outcome, Rejection):
+                attempt.verdicts.append(Verdict(plugin.name, [outcome], source=plugin))
+            elif outcome is not None:
                 reason = f"node(s) didn't satisfy plugin(s) [{plugin.name}]"
                 attempt.verdicts.append(Verdict(plugin.name, [Rejection(~outcome, reason)]))
         return True
@@ -179,13 +194,18 @@ class Scheduler:
         totals = np.zeros(len(rows), np.int64)
         for plugin, weight in profile.scorers:
             try:
-                scores = plugin.score(pod, cluster, rows)
+                rebuilt = attempt.nodes_rebuilt
+                scores = score_rebuilt(plugin, pod, cluster, rows) if rebuilt else plugin.score(pod, cluster, rows)
                 if isinstance(scores, np.ndarray):
                     totals += scores if weight == 1 else scores * weight
             except Exception as error:
                 raise plugin_failed(plugin.name, error) from error
             if scores is not None:
                 attempt.scores.append((plugin.name, weight, scores))
+        for extender in attempt.plan.extenders if attempt.plan else ():
+            if (scores := extender.scores(attempt)) is not None:
+                totals += scores * extender.config.weight
+                attempt.scores.append((extender.name, extender.config.weight, scores))
         totals *= cluster.nodes.size
         totals -= cluster.nodes.rank.take(rows)  # ties go to the first name
         return int(rows[totals.argmax()])
@@ -196,10 +216,3 @@ def _unknown_scheduler(pod: Pod) -> str:
         f"scheduler {pod.spec.scheduler_name} is not modelled, so its pods are left pending; "
         "add a profile of that name to the scheduler configuration"
     )
-
-
-def _ask(plugin: Plugin, method: str, *arguments: Any) -> Any:
-    try:
-        return getattr(plugin, method)(*arguments)
-    except Exception as error:
-        raise plugin_failed(plugin.name, error) from error

@@ -8,6 +8,7 @@ from functools import partial
 from simulator.cluster import Cluster
 from simulator.framework.attempt import Attempt, Verdict
 from simulator.framework.plugin import Failure, Plugin, Trial
+from simulator.framework.profile import ask, plugin_failed
 from simulator.kube.pod import Pod
 
 
@@ -42,7 +43,10 @@ class _Forked:
                     cluster.delete(other)
                 elif by > 0:
                     cluster.force_bind(other, cluster.nodes.at(self._row).name)
-            rejections = list(plugin.filter(self._pod, cluster))
+            try:
+                rejections = list(plugin.filter(self._pod, cluster))
+            except Exception as error:
+                raise plugin_failed(plugin.name, error) from error
             return Verdict(plugin.name, rejections, plugin.reports_every_reason).failures(self._row)
 
 
@@ -86,9 +90,8 @@ class Trials:
         for verdict in attempt.verdicts:
             plugin, start = verdict.source, None
             if plugin and plugin.reads_pods:
-                start = (
-                    plugin.trials(pod, cluster) if plugin.defines("trials") else partial(_Forked, plugin, pod, cluster)
-                )
+                own = plugin.defines("trials")
+                start = ask(plugin, "trials", pod, cluster) if own else partial(_Forked, plugin, pod, cluster)
             if start or verdict.rejections:
                 self._starts.append((verdict, start))
 

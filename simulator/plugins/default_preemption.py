@@ -15,6 +15,7 @@ from simulator.kube.meta import Document
 from simulator.kube.pod import Pod
 from simulator.kube.strict import Strict, convert_strictly
 
+NONE_ACCEPTED = "preemption: no candidate node for preemption"
 _NO_HELP = "Preemption is not helpful for scheduling"
 _NO_VICTIMS = "No preemption victims found for incoming pod"
 _NOT_ENOUGH = "Removing every pod of lower priority would not be enough"
@@ -67,7 +68,7 @@ class DefaultPreemption(Plugin):
             return f"preemption: {refusal}"
         hopeful = curable & cluster.index(_Priorities).below(pod.priority, cluster)
         if options := self._options(attempt, hopeful):
-            return min(options, key=harm)
+            return min(attempt.reviewed(options), key=harm, default=NONE_ACCEPTED)
         total, could, tried = len(cluster.nodes), np.count_nonzero(curable), np.count_nonzero(hopeful)
         counts = {_NO_HELP: total - could, _NO_VICTIMS: could - tried, _NOT_ENOUGH: tried}
         listed = ", ".join(sorted(f"{count} {reason}" for reason, count in counts.items() if count))

@@ -59,10 +59,13 @@ class NodeResourcesFit(Plugin):
     def __init__(self, args: Document) -> None:
         self._args = convert_strictly(args, _Args)
         self._scoring = Scoring(self._args.scoring_strategy)
+        self.waived: set[str] = set()
+        """Resources that another plugin of the profile judges instead."""
 
     def needs(self, shape: Shape) -> list[tuple[str, int]]:
         """What a node must have free. A request of zero fits even an overcommitted node."""
         wanted = [(name, amount) for name, amount in shape.requests.items() if amount and not self._ignores(name)]
+        wanted = [each for each in wanted if each[0] not in self.waived or shape.spec.node_name]
         return sorted((dict(wanted) | {PODS: 1}).items(), key=lambda each: (_FIRST.get(each[0], 4), each[0]))
 
     def filter(self, pod: Pod, cluster: Cluster) -> list[Rejection]:
