@@ -40,9 +40,9 @@ def rare_collections() -> Iterator[None]:
 
 
 def start_simulation(snapshot: Snapshot, scenario: Scenario) -> Simulation:
-    cluster = Cluster(snapshot)
+    cluster, spec = Cluster(snapshot), scenario.spec
     try:
-        fleet = Fleet(cluster, scenario.spec.node_groups)
+        fleet = Fleet(cluster, spec.node_groups, spec.prices, spec.limits, spec.node_pools)
     except InputError as error:
         raise error.within(field="spec") from None
     return Simulation(cluster, scenario.scheduler(), fleet)

@@ -9,7 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from simulator.controllers.fleet import GroupSpec
+from simulator.controllers.fleet import ClusterLimits, GroupSpec, Prices
+from simulator.controllers.fleet.node_pools import node_pools_in
+from simulator.controllers.fleet.prices import checked_prices
+from simulator.controllers.fleet.specs import checked_groups
 from simulator.errors import InputError, suggestion
 from simulator.framework.config import find_config, parse_config
 from simulator.framework.scheduler import Scheduler
@@ -54,6 +57,11 @@ class Metadata(Strict):
 class Spec(Strict):
     scheduler_config: Annotated[Document, about("A KubeSchedulerConfiguration, bare or in a ConfigMap.", "yaml")] = {}
     node_groups: Annotated[tuple[GroupSpec, ...], about("Overrides or adds to the groups that labels show.")] = ()
+    node_pools: Annotated[tuple[Document, ...], about("Karpenter NodePools, beside the snapshot's.", "yaml")] = ()
+    prices: Annotated[Prices, about("What nodes cost.")] = Prices()
+    limits: Annotated[ClusterLimits, about("Bounds on the whole cluster, for scale-up and scale-down.")] = (
+        ClusterLimits()
+    )
     steps: tuple[StepEntry, ...] = ()
     sweep: Sweep | None = None
     expect: Expect = Expect()
@@ -153,8 +161,23 @@ def _one_step(entry: Any, field: str) -> Document:
     return {key: {} if fields is None else fields}
 
 
+def with_checked_fleet(spec: Spec) -> Spec:
+    """Node groups, NodePools and prices as they may be stored."""
+    try:
+        pools = node_pools_in(spec.node_pools)
+    except InputError as error:
+        raise error.within(field="spec.nodePools") from None
+    try:
+        spec.limits.memory_bounds()
+        return replace(
+            spec, node_groups=checked_groups(spec.node_groups), node_pools=pools, prices=checked_prices(spec.prices)
+        )
+    except InputError as error:
+        raise error.within(field="spec") from None
+
+
 def _prepared(scenario: Scenario) -> Scenario:
-    spec, entries = scenario.spec, []
+    spec, entries = with_checked_fleet(scenario.spec), []
     over_nodes = spec.sweep is not None and spec.sweep.each != "value"
     for position, step in enumerate(scenario.steps):
         try:

@@ -124,7 +124,7 @@ def _table(text: str) -> tuple[dict[str, str], list[tuple[int, dict[str, str]]],
                 continue
             rows = []
             for line, cells in lines[position + 1 :]:
-                if cells == header or sum(map(bool, cells[1:])) == 0 and len(cells) != len(header):
+                if cells == header or (sum(map(bool, cells[1:])) == 0 and len(cells) != len(header)):
                     continue
                 if any(cells[len(header) :]):
                     fix = "Put quotes around values that hold the separator, such as a decimal comma."

@@ -7,9 +7,11 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
+import msgspec
+
 from simulator.controllers.fleet.built_in import DATED, built_in_types
 from simulator.controllers.fleet.instances import InstanceType, observed
-from simulator.controllers.fleet.opencost import read_opencost
+from simulator.controllers.fleet.opencost import read_opencost, trimmed
 from simulator.controllers.fleet.price_list import PriceList, read_price_list
 from simulator.controllers.fleet.specs import Prices
 from simulator.errors import InputError
@@ -29,6 +31,12 @@ class Quote(NamedTuple):
 
 
 UNPRICED = Quote(None)
+
+
+def checked_prices(prices: Prices) -> Prices:
+    """Raises InputError if they cannot be read. Of an OpenCost reply, only the nodes' costs are kept."""
+    PriceBook(prices)
+    return msgspec.structs.replace(prices, open_cost=trimmed(prices.open_cost)) if prices.open_cost else prices
 
 
 class PriceBook:

@@ -1,0 +1,45 @@
+"""Nodes that a step added or removed, summed up with what they cost."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from simulator.controllers.fleet import Fleet
+from simulator.kube.node import Node
+from simulator.scenario.tables import Cell, Table, table
+from simulator.scenario.words import HOURS_PER_MONTH, counted, listed, money
+
+
+def monthly(per_hour: float | None) -> float | None:
+    return None if per_hour is None else round(per_hour * HOURS_PER_MONTH, 2)
+
+
+def added_sentence(fleet: Fleet, nodes: Sequence[Node]) -> str:
+    groups = listed([f"{count:,} in {name}" for name, count in sorted(Counter(map(fleet.group_of, nodes)).items())])
+    cost = monthly(fleet.cost_of(nodes))
+    return f"Added {counted(len(nodes), 'node')} ({groups})" + (f" for {money(cost)} a month." if cost else ".")
+
+
+def added_data(fleet: Fleet, nodes: Sequence[Node]) -> dict[str, object]:
+    added = [
+        {"node": n.name, "group": fleet.group_of(n), "zone": n.zone, "instanceType": n.instance_type, "pricePerHour": fleet.price_of(n)}
+        for n in nodes
+    ]  # fmt: skip
+    return {"added": added, "costPerHour": fleet.cost_of(nodes)}
+
+
+def added_table(fleet: Fleet, nodes: Sequence[Node]) -> Table:
+    kinds: dict[tuple[str, str, str], list[Node]] = {}
+    for node in nodes:
+        kind = f"{node.instance_type} (spot)".lstrip() if node.is_spot else node.instance_type
+        kinds.setdefault((fleet.group_of(node), kind, node.zone), []).append(node)
+    rows: list[list[Cell]] = [
+        [*kind, len(alike), fleet.cost_of(alike), monthly(fleet.cost_of(alike))]
+        for kind, alike in sorted(kinds.items())
+    ]
+    return table(
+        "Nodes added",
+        {"Group": "text", "Type": "text", "Zone": "text", "Nodes": "number", "An hour": "money", "A month": "money"},
+        rows,
+    )

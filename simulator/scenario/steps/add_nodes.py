@@ -1,0 +1,63 @@
+from __future__ import annotations
+
+from collections import Counter
+from typing import Annotated
+
+from simulator.controllers.fleet import Fleet, Group
+from simulator.controllers.nodes import add_node
+from simulator.errors import InputError, suggestion
+from simulator.kube.taints import Taint
+from simulator.scenario.node_changes import added_data, added_sentence, added_table
+from simulator.scenario.result import StepResult
+from simulator.scenario.step import Context, Step, about
+
+
+class AddNodes(Step):
+    """Adds nodes to a group, whether or not a pod needs them. Each starts the DaemonSets that match it."""
+
+    key, title = "addNodes", "Add nodes"
+
+    group: Annotated[str, about("The node group; needed when there are several.", "group")] = ""
+    count: Annotated[int, about("How many.", ge=0, le=100_000)] = 1
+    zone: Annotated[str, about("Their zone; by default they even out the group's zones.", "zone")] = ""
+    instance_type: Annotated[str, about("Their type, if not the group's own.")] = ""
+    labels: Annotated[dict[str, str], about("Further labels.", "yaml")] = {}
+    taints: Annotated[tuple[Taint, ...], about("Further taints.", "yaml")] = ()
+
+    def run(self, context: Context) -> StepResult:
+        sim, fleet = context.sim, context.sim.fleet
+        group = self._group(fleet)
+        templates = {
+            zone: fleet.template(group.name, zone, self.instance_type).marked(self.labels, self.taints)
+            for zone in self._zones(fleet, group)
+        }
+        sizes, nodes = Counter(node.zone for node in fleet.members(group.name)), []
+        for _ in range(self.count):
+            sim.pulse()
+            zone = min(templates, key=lambda each: sizes[each])
+            sizes[zone] += 1
+            new = templates[zone].new_node(sim.cluster)
+            add_node(sim, new.node, self.key, new.like, new.csi_node)
+            nodes.append(new.node)
+        sim.settle()
+        if nodes and group.size + len(nodes) > group.max:
+            sim.assume(f"The maximum of group {group.name} is raised from {group.max} to {group.size + len(nodes)}.")
+        if not nodes:
+            return StepResult("Added no node.", data=added_data(fleet, nodes))
+        return StepResult(added_sentence(fleet, nodes), "", added_data(fleet, nodes), [added_table(fleet, nodes)])
+
+    def _group(self, fleet: Fleet) -> Group:
+        groups = fleet.groups()
+        if not self.group and len(groups) != 1:
+            fix = f"Groups: {', '.join(groups)}." if groups else "Declare one under nodeGroups."
+            raise InputError("is missing", field="group", fix=fix)
+        return fleet.group(self.group or next(iter(groups)))
+
+    def _zones(self, fleet: Fleet, group: Group) -> tuple[str, ...]:
+        known = {zone for each in fleet.groups().values() for zone in each.zones} - {""}
+        if self.zone and self.zone not in known:
+            fix = f"{suggestion(self.zone, known, 'Zones')} List a new zone in the group's zones, under nodeGroups."
+            raise InputError(f"no living node or group is in zone {self.zone!r}", field="zone", fix=fix.strip())
+        if not (self.zone or group.zones):
+            raise InputError(f"every zone of group {group.name!r} has failed", field="zone", fix="Name another zone.")
+        return (self.zone,) if self.zone else group.zones

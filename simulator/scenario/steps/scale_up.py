@@ -1,0 +1,124 @@
+from __future__ import annotations
+
+from typing import Annotated, Self
+
+from simulator.controllers.autoscaler import ScaleUpOptions
+from simulator.controllers.autoscaler.expanders import compile_priorities
+from simulator.controllers.autoscaler.families import EXPENDABLE_BELOW, expander_named
+from simulator.controllers.autoscaler.growth import Growth
+from simulator.controllers.autoscaler.shortfall import Enough, Unhelped, what_would_be_enough, why_unhelped
+from simulator.controllers.fleet.specs import Money
+from simulator.controllers.simulation import Simulation
+from simulator.errors import InputError
+from simulator.scenario.node_changes import added_data, added_sentence, added_table
+from simulator.scenario.result import StepResult
+from simulator.scenario.step import Context, Step, about
+from simulator.scenario.tables import Cell, Table, table
+from simulator.scenario.words import counted, listed
+
+
+class ScaleUp(Step):
+    """Adds nodes for pending pods, as Cluster Autoscaler or Karpenter would, until no group helps any more."""
+
+    key, title = "scaleUp", "Scale up"
+
+    expander: Annotated[
+        str,
+        about(
+            "How to choose between groups: least-waste, most-pods, least-nodes, price, priority or random. "
+            "In a list with commas, each breaks the ties of the one before."
+        ),
+    ] = "least-waste"
+    groups: Annotated[tuple[str, ...], about("Grow only these node groups.", "group")] = ()
+    budget_per_hour: Annotated[Money | None, about("The most that the added nodes may cost an hour.")] = None
+    balance_similar_node_groups: Annotated[bool, about("Share new nodes among groups that differ only in zone.")] = (
+        False
+    )
+    priorities: Annotated[
+        dict[str, tuple[str, ...]],
+        about("For the priority expander: patterns of group names by priority; by default, the cluster's own.", "yaml"),
+    ] = {}
+    seed: Annotated[int, about("For the random expander.")] = 0
+    expendable_pods_priority_cutoff: Annotated[int, about("No node is added for a pod of lower priority.")] = (
+        EXPENDABLE_BELOW
+    )
+    enforce_node_group_min_size: Annotated[bool, about("First bring groups up to their minimum.")] = False
+
+    def prepared(self) -> Self:
+        options = self._options()
+        compile_priorities(options.priorities)
+        for name in options.expanders:
+            expander_named(name)
+        return self
+
+    def _options(self) -> ScaleUpOptions:
+        try:
+            priorities = {int(priority): forms for priority, forms in self.priorities.items()}
+        except ValueError:
+            fix = "Write it like {10: [.*spot.*], 1: [.*]}."
+            raise InputError("has a priority that is not a whole number", field="priorities", fix=fix) from None
+        return ScaleUpOptions(
+            [name.strip() for name in self.expander.split(",")], priorities, self.seed, self.balance_similar_node_groups,
+            self.expendable_pods_priority_cutoff, self.budget_per_hour, self.enforce_node_group_min_size,
+            groups=self.groups,
+        )  # fmt: skip
+
+    def run(self, context: Context) -> StepResult:
+        sim = context.sim
+        sim.settle()
+        growth = Growth(sim, self._options())
+        nodes = [sim.cluster.nodes[name] for name in growth.run()]
+        unhelped = why_unhelped(growth)
+        capped = [each for each in unhelped if each.capped_by]
+        enough = what_would_be_enough(growth) if capped else None
+        summary = added_sentence(sim.fleet, nodes) if nodes else "Added no node." if unhelped else "No node is needed."
+        if unhelped:
+            summary += f" No group helps {counted(sum(len(each.pods) for each in unhelped), 'pending pod')}."
+        data = added_data(sim.fleet, nodes) | {
+            "unhelped": [
+                {
+                    "workload": sim.workloads.of(each.pods[0]).key, "pods": [pod.key for pod in each.pods],
+                    "reason": each.reason or None, "groups": each.by_group,
+                }
+                for each in unhelped
+            ],
+            "enough": [
+                {"scope": limit.scope, "measure": limit.measure, "limit": limit.most, "needed": needed}
+                for limit, needed in (enough.limits if enough else ())
+            ],
+        }  # fmt: skip
+        tables = [added_table(sim.fleet, nodes), *_enough_table(enough), _unhelped_table(sim, unhelped)]
+        return StepResult(summary, _problem(capped, enough), data, [each for each in tables if each.rows])
+
+
+def _problem(capped: list[Unhelped], enough: Enough | None) -> str:
+    if not enough:
+        return ""
+    raises = [f"{limit.scope} to {limit.show(needed)}" for limit, needed in enough.limits]
+    return f"Scale-up stops because {capped[0].capped_by}. Raising {listed(raises)} would be enough for {counted(enough.pods, 'more pod')}."
+
+
+def _enough_table(enough: Enough | None) -> list[Table]:
+    if not enough:
+        return []
+    rows: list[list[Cell]] = [
+        [limit.scope, limit.show(limit.most), limit.show(needed)] for limit, needed in enough.limits
+    ]
+    note = f"That allows {counted(enough.nodes, 'more node')}, which start {counted(enough.pods, 'more pod')}."
+    return [
+        table("Limits that would have been enough", {"Limit on": "text", "Now": "text", "Needed": "text"}, rows, note)
+    ]
+
+
+def _unhelped_table(sim: Simulation, unhelped: list[Unhelped]) -> Table:
+    """A workload's groups that give the same reason share a row."""
+    counts: dict[tuple[str, str, str], int] = {}
+    for each in unhelped:
+        by_reason: dict[str, list[str]] = {}
+        for group, reason in (each.by_group or {"any": each.reason or "there is no node group"}).items():
+            by_reason.setdefault(reason, []).append(group)
+        for reason in sorted(by_reason, key=lambda reason: reason != each.capped_by):
+            key = sim.workloads.of(each.pods[0]).key, ", ".join(by_reason[reason]), reason
+            counts[key] = counts.get(key, 0) + len(each.pods)
+    rows: list[list[Cell]] = [[workload, pods, groups, reason] for (workload, groups, reason), pods in counts.items()]
+    return table("Why no group helps", {"Workload": "workload", "Pods": "number", "Group": "text", "Why": "text"}, rows)
