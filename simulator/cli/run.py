@@ -14,6 +14,7 @@ from simulator.ingest import load_snapshot
 from simulator.kube.meta import Document
 from simulator.report import run_report
 from simulator.scenario import read_scenario, run_scenario
+from simulator.scenario.fleet_settings import with_node_pools, with_prices
 from simulator.scenario.runner import DEFAULT_DETAIL
 
 
@@ -21,6 +22,10 @@ from simulator.scenario.runner import DEFAULT_DETAIL
 def run_command(
     snapshot: Snapshots,
     scenario: Annotated[str, typer.Option(metavar="FILE", help="A Scenario, as YAML or JSON.")],
+    prices: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A price list as CSV, or a saved OpenCost assets reply.")
+    ] = None,
+    node_pools: Annotated[list[str] | None, typer.Option(metavar="FILE", help="Karpenter NodePools. Repeats.")] = None,
     journal: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write every change here, a JSON line each.")
     ] = None,
@@ -31,6 +36,10 @@ def run_command(
 ) -> None:
     """What happens if…?"""
     parsed = read_scenario(read_file(scenario), scenario)
+    if prices:
+        parsed = with_prices(parsed, read_file(prices), prices)
+    for path in node_pools or ():
+        parsed = with_node_pools(parsed, read_file(path), path)
     start = time.perf_counter()
     loaded = load_snapshot(snapshot)
     seconds, entries = time.perf_counter() - start, list[Document]()

@@ -122,7 +122,7 @@ class Simulation:
         """Schedule what is pending and let controllers react, until nothing more happens."""
         gave_up: set[str] = set()
         while True:
-            moved = self._release_held()
+            moved = self.release_held()
             moved |= self._schedule_pending(gave_up)
             for controller in list(self.controllers.values()):
                 moved |= controller.advance(self)
@@ -168,7 +168,7 @@ class Simulation:
             if other.nominated == preemption.node and other.priority < pod.priority:
                 self.cluster.put_pod(replace(other, nominated=""))
 
-    def _release_held(self) -> bool:
+    def release_held(self) -> bool:
         cluster, holds, released = self.cluster, Holds(self.cluster), False
         for pod in sorted((pod for pod in cluster.pending() if pod.refusal), key=lambda pod: pod.serial):
             copy = copy_of(cluster, pod)

@@ -23,9 +23,15 @@ def added_sentence(fleet: Fleet, nodes: Sequence[Node]) -> str:
 
 def added_data(fleet: Fleet, nodes: Sequence[Node]) -> dict[str, object]:
     added = [
-        {"node": n.name, "group": fleet.group_of(n), "zone": n.zone, "instanceType": n.instance_type, "pricePerHour": fleet.price_of(n)}
-        for n in nodes
-    ]  # fmt: skip
+        {
+            "node": node.name,
+            "group": fleet.group_of(node),
+            "zone": node.zone,
+            "instanceType": node.instance_type,
+            "pricePerHour": fleet.price_of(node),
+        }
+        for node in nodes
+    ]
     return {"added": added, "costPerHour": fleet.cost_of(nodes)}
 
 

@@ -11,6 +11,7 @@ from simulator.controllers.autoscaler.families import (
     ScaleUpOptions,
 )
 from simulator.controllers.autoscaler.growth import scale_up
+from simulator.controllers.autoscaler.shrinkage import scale_down
 
 __all__ = [
     "DrainRule",
@@ -21,5 +22,6 @@ __all__ = [
     "PodFilter",
     "ScaleDownOptions",
     "ScaleUpOptions",
+    "scale_down",
     "scale_up",
 ]

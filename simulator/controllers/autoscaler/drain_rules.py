@@ -76,7 +76,7 @@ class SystemPod(DrainRule):
         cluster = self.sim.cluster
         if not self.options.skip_system_pods or pod.namespace != "kube-system" or budgets_covering(cluster, pod.shape):
             return None
-        if pod.created and cluster.now - pod.created > _SYSTEM_PODS_HOLD_FOR:
+        if pod.serial or (pod.created and cluster.now - pod.created > _SYSTEM_PODS_HOLD_FOR):
             return True
         detail = "it is in kube-system, has no disruption budget and is less than an hour old"
         return Hold("UnmovableKubeSystemPod", detail, "Give it a disruption budget.")

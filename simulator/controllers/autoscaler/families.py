@@ -9,9 +9,9 @@ from typing import ClassVar, NamedTuple, TypeVar
 
 from simulator.controllers.fleet import Template
 from simulator.controllers.simulation import Simulation
-from simulator.errors import Cancelled, InputError, suggestion
+from simulator.errors import InputError, suggestion
 from simulator.framework.profile import plugin_failed
-from simulator.framework.registry import plugins_of
+from simulator.framework.registry import installed, plugins_of
 from simulator.kube.node import Node
 from simulator.kube.pod import Pod
 
@@ -121,7 +121,7 @@ class Hold(NamedTuple):
 
 
 class DrainRule:
-    """Says whether scale-down may evict a pod. Every installed rule is asked in ascending `order`, until one decides."""
+    """Says whether scale-down may evict a pod. Installed rules are asked in ascending `order`, until one decides."""
 
     name: ClassVar[str]
     order: ClassVar[int] = 45
@@ -138,7 +138,10 @@ class DrainRule:
 Ordered = TypeVar("Ordered", PodFilter, DrainRule)
 
 
-def chain_of(family: type[Ordered]) -> list[type[Ordered]]:
+def chain_of(sim: Simulation, family: type[Ordered]) -> list[type[Ordered]]:
+    """A plugin that cannot be imported might have been of this family, so the result says so."""
+    for broken in (each for each in installed() if each.error):
+        sim.not_modelled(f"plugin {broken.name} could not be loaded, so the autoscaler left it out: {broken.error}")
     return sorted(plugins_of(family).values(), key=lambda plugin: (plugin.order, plugin.name))
 
 
@@ -153,7 +156,5 @@ def expander_named(name: str) -> type[Expander]:
 def blaming(plugin: str) -> Iterator[None]:
     try:
         yield
-    except (InputError, Cancelled):
-        raise
     except Exception as error:
         raise plugin_failed(plugin, error) from error

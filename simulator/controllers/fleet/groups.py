@@ -213,7 +213,7 @@ class Fleet:
         ):
             problem = f"min {spec.min} is above its max of {known.max} ({known.source})"
             raise InputError(problem, field="min", fix="Lower min, or give a higher max.")
-        if not (spec.instance_type or spec.template or spec.name in self.at_start):
+        if not (spec.optional or spec.instance_type or spec.template or spec.name in self.at_start):
             names = {*self.at_start, *self.node_pools, *self._origins.given, *self._bounds}
             if spec.name not in names:
                 fix = f"{suggestion(spec.name, names, 'Groups')} A new group needs a template or an instanceType."

@@ -95,7 +95,8 @@ class NodePool(Part):
         chosen = {}
         for each in self._requirements:
             if each.operator == "In" and each.key not in (*_KNOWN_OF_TYPES, ZONE, CAPACITY_TYPE):
-                chosen |= {each.key: value for value in reversed(each.values) if self.allows(each.key, value)}
+                allowed = [value for value in each.values if self.allows(each.key, value)]
+                chosen |= {each.key: allowed[0]} if allowed else {}
         return chosen | self.spec.template.metadata.labels | {NODE_POOL: self.metadata.name}
 
 

@@ -40,6 +40,7 @@ class GroupSpec(Strict):
     taints: Annotated[tuple[Taint, ...], _about("Further taints of new nodes.")] = ()
     spot: Annotated[bool, _about("New nodes are spot capacity.")] = False
     selector: Annotated[str, _about("Nodes with these labels are its members.", "nodeSelector")] = ""
+    optional: Annotated[bool, _about("A snapshot that has no such group is no error.")] = False
 
     def template_node(self) -> Node | None:
         if not self.template:

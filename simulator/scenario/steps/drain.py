@@ -1,7 +1,9 @@
 from __future__ import annotations
 
+from functools import partial
 from typing import Annotated, Self
 
+from simulator.controllers.autoscaler import scale_up
 from simulator.controllers.drain import DrainOptions, drain
 from simulator.scenario.result import StepResult
 from simulator.scenario.step import Context, NodeStep, about, selector_in
@@ -19,6 +21,7 @@ class Drain(NodeStep):
     force: Annotated[bool, about("Evict pods that no controller brings back.")] = True
     disable_eviction: Annotated[bool, about("Delete pods outright, whatever their budgets say.")] = False
     pod_selector: Annotated[str, about("Evict only pods with these labels.")] = ""
+    scale_up: Annotated[bool, about("Let node groups grow whenever evicted pods find no room.")] = False
 
     def prepared(self) -> Self:
         selector_in(self.pod_selector, "podSelector")
@@ -26,7 +29,8 @@ class Drain(NodeStep):
 
     def run(self, context: Context) -> StepResult:
         options = DrainOptions(
-            self.ignore_daemonsets, self.delete_emptydir_data, self.force, self.disable_eviction, selector_in(self.pod_selector)
+            self.ignore_daemonsets, self.delete_emptydir_data, self.force, self.disable_eviction,
+            selector_in(self.pod_selector), partial(scale_up, context.sim) if self.scale_up else None,
         )  # fmt: skip
         nodes = drain(context.sim, self.chosen(context), options)
         context.sim.settle()

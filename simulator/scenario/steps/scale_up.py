@@ -58,7 +58,8 @@ class ScaleUp(Step):
             fix = "Write it like {10: [.*spot.*], 1: [.*]}."
             raise InputError("has a priority that is not a whole number", field="priorities", fix=fix) from None
         return ScaleUpOptions(
-            [name.strip() for name in self.expander.split(",")], priorities, self.seed, self.balance_similar_node_groups,
+            [name.strip() for name in self.expander.split(",")], priorities, self.seed,
+            self.balance_similar_node_groups,
             self.expendable_pods_priority_cutoff, self.budget_per_hour, self.enforce_node_group_min_size,
             groups=self.groups,
         )  # fmt: skip
@@ -95,7 +96,10 @@ def _problem(capped: list[Unhelped], enough: Enough | None) -> str:
     if not enough:
         return ""
     raises = [f"{limit.scope} to {limit.show(needed)}" for limit, needed in enough.limits]
-    return f"Scale-up stops because {capped[0].capped_by}. Raising {listed(raises)} would be enough for {counted(enough.pods, 'more pod')}."
+    return (
+        f"Scale-up stops because {capped[0].capped_by}. "
+        f"Raising {listed(raises)} would be enough for {counted(enough.pods, 'more pod')}."
+    )
 
 
 def _enough_table(enough: Enough | None) -> list[Table]:

@@ -1,0 +1,113 @@
+"""Taking one node away: its pods are evicted within their budgets, and each must find another node."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from simulator.cluster.budgets import BudgetState, budgets_covering
+from simulator.controllers.autoscaler.drain_rules import is_daemon
+from simulator.controllers.autoscaler.expanders import worth
+from simulator.controllers.autoscaler.families import Hold
+from simulator.controllers.blueprints import copy_of
+from simulator.controllers.eviction import eviction_refusal
+from simulator.controllers.nodes import change_node, remove_node, set_cordon
+from simulator.controllers.simulation import Simulation
+from simulator.kube.pod import Pod
+
+CAUSE = "scaleDown"
+
+
+class Holder(NamedTuple):
+    """`pod` is None when the node is held by a rule of its own."""
+
+    hold: Hold
+    pod: Pod | None = None
+
+
+def tenants(sim: Simulation, node: str) -> list[Pod]:
+    """The pods that would have to move, in the order in which they are placed: hardest first."""
+    pods = [pod for pod in sim.cluster.pods_on(node) if pod.active and not (is_daemon(pod) or pod.is_mirror)]
+    return sorted(pods, key=lambda pod: (-pod.priority, -worth(pod.requests)))
+
+
+def budget_holder(sim: Simulation, pod: Pod, states: dict[str, BudgetState]) -> Holder | None:
+    refusal = eviction_refusal(sim.cluster, pod, states)
+    return Holder(Hold("NotEnoughPdb", *refusal), pod) if refusal else None
+
+
+class Removal:
+    def __init__(self, sim: Simulation, node: str, expendable_below: int) -> None:
+        self._sim, self._node, self._expendable_below = sim, node, expendable_below
+        self._waiting: list[tuple[Pod, Pod | None]] = []
+
+    def attempt(self) -> Holder | None:
+        """Removes the node, or changes nothing and says what stopped it."""
+        with self._sim.cluster.fork() as fork:
+            holder = self._evict_all()
+            if not holder:
+                for pod in filter(is_daemon, self._sim.cluster.pods_on(self._node)):
+                    self._sim.delete(pod)
+                remove_node(self._sim, self._node, CAUSE)
+                holder = self._place_waiting(until_stuck=True)
+            if not holder:
+                fork.commit()
+        return holder
+
+    def _evict_all(self) -> Holder | None:
+        sim, left = self._sim, tenants(self._sim, self._node)
+        while refused := self._evict(left):
+            if not sim.cluster.nodes[self._node].spec.unschedulable:
+                change_node(sim, self._node, set_cordon)
+            stuck = self._place_waiting(until_stuck=False)  # a budget recovers as replacements land
+            if len(refused) == len(left):
+                return stuck or budget_holder(sim, refused[0], {})
+            if back := next((pod for pod in tenants(sim, self._node) if pod not in refused), None):
+                detail = "it tolerates the cordon, so it comes back to the node while its budget holds the others"
+                return Holder(Hold("NoPlaceToMovePods", detail, "Narrow its tolerations."), back)
+            left = refused
+        return None
+
+    def _evict(self, pods: list[Pod]) -> list[Pod]:
+        """Returns those that a budget refuses for now."""
+        sim, refused, states = self._sim, [], dict[str, BudgetState]()
+        for pod in pods:
+            if eviction_refusal(sim.cluster, pod, states):
+                refused.append(pod)
+                continue
+            self._waiting.append((pod, sim.evict(pod, CAUSE)))
+            for budget in budgets_covering(sim.cluster, pod.shape):
+                states.pop(budget.key, None)
+        return refused
+
+    def _place_waiting(self, until_stuck: bool) -> Holder | None:
+        """A pod that fails gets another turn if others landing could help it."""
+        while True:
+            before, still = len(self._waiting), []
+            for pod, replacement in self._waiting:
+                if self._lands(pod, replacement) or pod.priority < self._expendable_below:
+                    continue
+                still.append((pod, replacement))
+                plan = self._sim.scheduler.plan_of(pod)
+                if (
+                    until_stuck
+                    and not (plan and plan.gains_from_arrivals)
+                    and not (replacement and replacement.refusal)
+                ):
+                    return self._homeless(pod, replacement)
+            self._waiting = still
+            if len(still) in (0, before) and not (still and self._sim.release_held()):
+                return self._homeless(*still[0]) if still else None
+
+    def _lands(self, pod: Pod, replacement: Pod | None) -> bool:
+        sim = self._sim
+        if replacement is None:  # nothing brings it back, but the autoscaler still wants room for it
+            return len(sim.scheduler.filter(self._successor(pod, None), sim.cluster).rows) > 0
+        return sim.schedule(self._successor(pod, replacement), may_preempt=False) is not None
+
+    def _successor(self, pod: Pod, replacement: Pod | None) -> Pod:
+        cluster = self._sim.cluster
+        return cluster.pods[replacement.key] if replacement else copy_of(cluster, pod).pod(cluster, pod.name)
+
+    def _homeless(self, pod: Pod, replacement: Pod | None) -> Holder:
+        message = self._sim.scheduler.filter(self._successor(pod, replacement), self._sim.cluster).message()
+        return Holder(Hold("NoPlaceToMovePods", f"it has nowhere to go: {message}"), pod)

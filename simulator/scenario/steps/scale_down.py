@@ -1,0 +1,188 @@
+from __future__ import annotations
+
+from collections import Counter
+from typing import Annotated, Any, Self
+
+from simulator.controllers.autoscaler import ScaleDownOptions, scale_down
+from simulator.controllers.autoscaler.families import EXPENDABLE_BELOW
+from simulator.controllers.autoscaler.holders import Held, cost_of, ranked_holders
+from simulator.controllers.autoscaler.shrinkage import BUSY, Candidate, Plan
+from simulator.controllers.simulation import Simulation
+from simulator.errors import InputError, suggestion
+from simulator.kube.meta import Count
+from simulator.kube.pod import Pod
+from simulator.kube.quantity import CPU, MEMORY
+from simulator.scenario.node_changes import monthly
+from simulator.scenario.result import StepResult
+from simulator.scenario.step import Context, Step, about, label_advice, selector_in
+from simulator.scenario.tables import Table, table
+from simulator.scenario.words import counted, listed, money
+
+_WITHOUT_REQUESTS = (
+    "Pods that request no CPU or no memory count as using none, as they do for the autoscaler. "
+    "Their nodes look idler than they are, and they fit anywhere, so moving them can overload a node."
+)
+
+
+class ScaleDown(Step):
+    """Removes underused nodes whose pods fit elsewhere, by Cluster Autoscaler's rules. Says what holds the rest."""
+
+    key, title = "scaleDown", "Scale down"
+
+    utilization_threshold: Annotated[
+        float, about("A node may go when less than this share of it is requested.", ge=0, le=1)
+    ] = 0.5
+    gpu_utilization_threshold: Annotated[float, about("The same for the GPUs of a node that has some.", ge=0, le=1)] = (
+        0.5
+    )
+    groups: Annotated[tuple[str, ...], about("Shrink only these node groups.", "group")] = ()
+    selector: Annotated[str, about("Remove only nodes with these labels.", "nodeSelector")] = ""
+    max_nodes: Annotated[Count | None, about("Remove at most this many.")] = None
+    ignore_daemonsets_utilization: Annotated[bool, about("Leave DaemonSet pods out of the utilisation.")] = False
+    ignore_mirror_pods_utilization: Annotated[bool, about("Leave static pods out of the utilisation.")] = False
+    skip_nodes_with_system_pods: Annotated[bool, about("Young kube-system pods with no budget hold their node.")] = True
+    skip_nodes_with_local_storage: Annotated[bool, about("Pods with emptyDir or hostPath data hold their node.")] = True
+    skip_nodes_with_custom_controller_pods: Annotated[bool, about("Pods of custom controllers hold their node.")] = True
+    min_replica_count: Annotated[Count, about("Pods of smaller ReplicaSets hold their node.")] = 0
+    expendable_pods_priority_cutoff: Annotated[int, about("Pods of lower priority need no new place.")] = (
+        EXPENDABLE_BELOW
+    )
+
+    def prepared(self) -> Self:
+        selector_in(self.selector)
+        return self
+
+    def run(self, context: Context) -> StepResult:
+        sim = context.sim
+        options = ScaleDownOptions(
+            self.utilization_threshold, self.gpu_utilization_threshold,
+            self.ignore_daemonsets_utilization, self.ignore_mirror_pods_utilization,
+            self.skip_nodes_with_system_pods, self.skip_nodes_with_local_storage,
+            self.skip_nodes_with_custom_controller_pods, self.min_replica_count,
+            self.expendable_pods_priority_cutoff, self.max_nodes, self._nodes(sim),
+        )  # fmt: skip
+        plan = scale_down(sim, options)
+        holders = ranked_holders(sim, plan.kept)
+        unsized = Counter(sim.workloads.of(each.pod).key for each in plan.disturbed if _lacks_requests(each.pod))
+        if unsized:
+            sim.assume(_WITHOUT_REQUESTS)
+        unsized_table = table(
+            "Moved without requests",
+            {"Workload": "workload", "Pods": "number"},
+            [[workload, count] for workload, count in sorted(unsized.items())],
+            _WITHOUT_REQUESTS,
+        )
+        tables = [_removed_table(plan), _holders_table(holders), unsized_table, _kept_table(plan)]
+        data = _data(plan, holders) | {"movedWithoutRequests": dict(sorted(unsized.items()))}
+        return StepResult(_summary(plan, holders), "", data, [each for each in tables if each.rows])
+
+    def _nodes(self, sim: Simulation) -> list[str]:
+        known, selector, nodes = sim.fleet.groups(), selector_in(self.selector), list(sim.cluster.nodes)
+        if unknown := next((name for name in self.groups if name not in known), None):
+            fix = suggestion(unknown, known, "Groups")
+            raise InputError(f"there is no node group {unknown!r}", field="groups", fix=fix)
+        matching = [node for node in nodes if selector.matches(node.labels)]
+        if selector.requirements and not matching:
+            raise InputError(f"{self.selector!r} matches no node", field="selector", fix=label_advice(selector, nodes))
+        return [node.name for node in matching if not self.groups or sim.fleet.group_of(node) in self.groups]
+
+
+def _lacks_requests(pod: Pod) -> bool:
+    return not (pod.requests.get(CPU) and pod.requests.get(MEMORY))
+
+
+def _underused(plan: Plan) -> list[Candidate]:
+    return [each for each in plan.kept if each.holders[0].hold.reason != BUSY]
+
+
+def _summary(plan: Plan, holders: list[Held]) -> str:
+    summary = "No node can go."
+    if plan.removed:
+        saving = monthly(cost_of(plan.removed))
+        saves = "an unknown saving" if saving is None else f"{money(saving)} a month saved"
+        disturbed = counted(len(plan.disturbed), "pod")
+        summary = f"{counted(len(plan.removed), 'node')} can go: {saves} for {disturbed} disturbed."
+    if held := _underused(plan):
+        cost = monthly(cost_of(held))
+        names = list(dict.fromkeys(each.workload or each.hold.detail for each in holders))
+        worth = f" ({money(cost)} a month)" if cost else ""
+        summary += f" Underused but held: {counted(len(held), 'node')}{worth}, by {listed(names, 2)}."
+    return summary
+
+
+def _described(node: Candidate) -> dict[str, Any]:
+    share = round(node.utilisation, 4)
+    return {"node": node.node.name, "group": node.group, "utilisation": share, "pricePerHour": node.price}
+
+
+def _data(plan: Plan, holders: list[Held]) -> dict[str, Any]:
+    def kept(node: Candidate) -> dict[str, Any]:
+        holds = [hold._asdict() | {"pod": pod.key if pod else None} for hold, pod in node.holders]
+        return _described(node) | {"heldBy": holds}
+
+    def held(each: Held) -> dict[str, Any]:
+        nodes = {"nodes": [node.node.name for node in each.nodes], "alone": [node.node.name for node in each.alone]}
+        return {"workload": each.workload or None, "costPerHour": cost_of(each.nodes)} | each.hold._asdict() | nodes
+
+    return {
+        "removed": [_described(node) for node in plan.removed],
+        "savingPerHour": cost_of(plan.removed),
+        "podsDisturbed": len(plan.disturbed),
+        "kept": [kept(node) for node in plan.kept],
+        "holders": [held(each) for each in holders],
+    }
+
+
+def _removed_table(plan: Plan) -> Table:
+    moved = Counter(each.pod.node for each in plan.disturbed)
+    return table(
+        "Nodes that can go",
+        {"Node": "node", "Group": "text", "Requested": "percent", "Pods moved": "number", "Saves a month": "money"},
+        [
+            [n.node.name, n.group, round(100 * n.utilisation, 1), moved[n.node.name], monthly(n.price)]
+            for n in plan.removed
+        ],
+        "In this order; each removal counts on the ones before it.",
+    )
+
+
+def _holders_table(holders: list[Held]) -> Table:
+    return table(
+        "What holds the rest",
+        {
+            "Workload": "workload",
+            "Nodes": "number",
+            "Alone": "number",
+            "A month": "money",
+            "Why": "text",
+            "Fix": "text",
+        },
+        [
+            [
+                each.workload,
+                len(each.nodes),
+                len(each.alone),
+                monthly(cost_of(each.nodes)),
+                each.hold.detail,
+                each.hold.fix,
+            ]
+            for each in holders
+        ],
+        "A node with several holders counts for each; Alone is how many have no other. "
+        "A freed node still needs room for its pods.",
+    )
+
+
+def _kept_table(plan: Plan) -> Table:
+    def why(node: Candidate) -> str:
+        said = [f"{pod.key}: {hold.detail}" if pod else hold.detail for hold, pod in node.holders]
+        return "; ".join(said[:3]) + f"; and {len(said) - 3} more" * (len(said) > 3)
+
+    held = _underused(plan)
+    busy = len(plan.kept) - len(held)
+    return table(
+        "Underused nodes that stay",
+        {"Node": "node", "Group": "text", "Requested": "percent", "A month": "money", "Held by": "text"},
+        [[n.node.name, n.group, round(100 * n.utilisation, 1), monthly(n.price), why(n)] for n in held],
+        f"Not listed: {counted(busy, 'node')} at or above the threshold." if busy else "",
+    )
