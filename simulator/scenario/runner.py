@@ -77,6 +77,8 @@ class _Run:
         result, snapshot = collect(self.sim, self._baseline, self._detail), self.sim.cluster.snapshot
         result.scenario, result.snapshot_time = self._scenario.metadata.name, snapshot.taken_at
         result.steps, result.warnings, result.fit = results, list(snapshot.warnings), self._recorder.fits + result.fit
+        if self._detail:
+            result.assumptions += self.sim.fleet.assumptions(self.sim.cluster.nodes)
         result.expectations = check(self._scenario.spec.expect, result)
         result.passed = all(each.passed for each in result.expectations)
         result.outcome, result.verdict = judge(result)
