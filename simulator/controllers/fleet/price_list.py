@@ -21,7 +21,7 @@ _HEADINGS = {
     "name": r"apiname|(instance|machine|vm|node)(type|size)(name)?",
     "other name": r"name|type|instance|machine|sku|size",
     "arch": r"(cpu)?arch(itecture)?",
-    "cpu": r"v?cpus?(count|cores)?|v?cores",
+    "vcpus": r"v?cpus?(count|cores)?|v?cores",
     "mib": r"(instance)?(memory|mem|ram)(in)?mi?b",
     "gib": r"(instance)?(memory|mem|ram)((in)?gi?b)?",
     "gpus": r"gpus?(count)?",
@@ -41,7 +41,7 @@ _BLANKS = {"", "-", "\u2013", "\u2014", "n/a", "#n/a", "na", "none", "null", "na
 _DECORATION = re.compile(rf"{_CURRENCY}|hourly|(/|per) ?h(ou)?r?|v?cpus?|cores?|[\s'\u2019]")
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?", re.A)
 _GROUPED = {".": re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?"), ",": re.compile(r"[1-9]\d{0,2}(\.\d{3})+(,\d*)?")}
-_NUMERIC = ("cpu", "mib", "gib", "gpus", "pods", "price", "spot", "monthly")
+_NUMERIC = ("vcpus", "mib", "gib", "gpus", "pods", "price", "spot", "monthly")
 _MOST_TITLE_ROWS = 30
 
 
@@ -155,7 +155,7 @@ def _decimal_mark(rows: list[tuple[int, dict[str, str]]], delimiter: str) -> str
 
 
 def _instance_type(row: _Row) -> InstanceType | None:
-    cpu, memory = round((row.number("cpu") or 0) * 1000), row.memory()
+    cpu, memory = round((row.number("vcpus") or 0) * 1000), row.memory()
     if not (cpu and memory):
         return None
     vendor = row.text("gpu vendor").lower()
