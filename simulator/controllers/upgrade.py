@@ -1,0 +1,107 @@
+"""Replacing nodes in waves, as a managed node pool's rolling upgrade does."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from simulator.controllers.drain import DrainOptions, drain
+from simulator.controllers.nodes import add_node, change_node, remove_node, set_cordon
+from simulator.controllers.notes import Blocked
+from simulator.controllers.simulation import Simulation
+from simulator.kube.node import Node
+from simulator.kube.pod import Pod
+
+CAUSE = "upgrade"
+
+
+@dataclass(frozen=True, slots=True)
+class UpgradeOptions:
+    surge: int
+    unavailable: int
+    instance_type: str = ""
+    cordon_all: bool = False
+    stop_on_pending: bool = True
+
+
+@dataclass(slots=True)
+class Wave:
+    number: int
+    nodes: list[str]
+    drained: list[str] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)
+    moves: int = 0
+    node_count: int = 0
+    """In the groups being upgraded, with this wave's surge nodes up."""
+    pending: list[Pod] = field(default_factory=list)
+    """Pods that the upgrade has displaced and that have no node when the wave ends."""
+    blocked: list[Blocked] = field(default_factory=list)
+    dead_zone: str = ""
+    stuck: bool = False
+
+
+class Upgrade:
+    def __init__(self, sim: Simulation, names: Sequence[str], options: UpgradeOptions) -> None:
+        self._sim, self._options, self._names = sim, options, list(names)
+        size = options.surge + options.unavailable
+        self.planned = [self._names[start : start + size] for start in range(0, len(names), size)]
+        upgraded = {sim.fleet.group_of(sim.cluster.nodes[name]) for name in names}
+        self._groups = {name: group for name, group in sim.fleet.groups().items() if name in upgraded}
+        self._other_nodes = len(sim.cluster.nodes) - sum(group.size for group in self._groups.values())
+        self._first_serial = sim.cluster.next_serial()
+
+    def run(self) -> list[Wave]:
+        """The waves up to the first that sticks, which is left as it stuck."""
+        sim, waves = self._sim, list[Wave]()
+        sim.assume("In an upgrade each new node comes up, in the zone of the node that it replaces.")
+        for name in self._names if self._options.cordon_all else ():
+            change_node(sim, name, set_cordon)
+        for number, names in enumerate(self.planned, 1):
+            sim.pulse()
+            waves.append(wave := Wave(number, names))
+            self._roll(wave)
+            displaced = (pod for pod in sim.cluster.pending() if pod.serial >= self._first_serial)
+            wave.pending = [pod for pod in displaced if not pod.is_daemon]
+            wave.stuck = bool(wave.dead_zone or wave.blocked or (wave.pending and self._options.stop_on_pending))
+            if wave.stuck:
+                break
+        if waves and max(wave.node_count for wave in waves) > sum(group.max for group in self._groups.values()):
+            sim.assume("Surge nodes may take a group past its maximum.")
+        return waves
+
+    def _roll(self, wave: Wave) -> None:
+        sim, nodes = self._sim, self._sim.cluster.nodes
+        wave.dead_zone = next((nodes[name].zone for name in wave.nodes if self._in_dead_zone(nodes[name])), "")
+        surged = [] if wave.dead_zone else wave.nodes[: self._options.surge]
+        wave.added = [self._add_successor(nodes[name]) for name in surged]
+        wave.node_count = len(nodes) - self._other_nodes
+        left = [] if wave.dead_zone else wave.nodes
+        while left:  # a node that comes back may give a budget the room that it was waiting for
+            outcomes = drain(sim, left, DrainOptions(), CAUSE)
+            emptied = [node.name for node in outcomes if not node.blocked]
+            wave.moves += sum(node.evicted for node in outcomes)
+            wave.blocked = [blocked for node in outcomes for blocked in node.blocked]
+            for name in emptied:
+                if name not in surged:  # the old node has to be there to be copied; no pod is placed in between
+                    wave.added.append(self._add_successor(nodes[name]))
+                remove_node(sim, name, CAUSE)
+            wave.drained += emptied
+            sim.settle()
+            left = [name for name in left if name not in emptied] if emptied else []
+
+    def _in_dead_zone(self, node: Node) -> bool:
+        return node.zone in self._groups[self._sim.fleet.group_of(node)].dead_zones
+
+    def _add_successor(self, old: Node) -> str:
+        sim, fleet = self._sim, self._sim.fleet
+        group, wanted = fleet.group_of(old), self._options.instance_type
+        spec = fleet.specs.get(group)
+        if not wanted and not (spec and (spec.instance_type or spec.template)):
+            wanted = old.instance_type if old.instance_type in fleet.instance_types else ""  # a group may mix types
+        new = fleet.template(group, old.zone, wanted, old.is_spot).new_node(sim.cluster)
+        if old.arch and new.node.arch != old.arch:
+            sim.not_modelled(
+                f"whether images run on {new.node.arch}: the scheduler does not look at their architecture"
+            )
+        add_node(sim, new.node, CAUSE, old.name, new.csi_node)
+        return new.node.name

@@ -1,0 +1,89 @@
+from __future__ import annotations
+
+from typing import Annotated, Any, Self
+
+from msgspec.structs import replace
+
+from simulator.controllers.apply import in_namespace
+from simulator.controllers.deletion import Deletion, Target, kind_named, users_first
+from simulator.controllers.simulation import Simulation
+from simulator.controllers.workloads import WORKLOAD_KINDS
+from simulator.errors import InputError, suggestion
+from simulator.kube.kinds import is_kept
+from simulator.scenario.result import StepResult
+from simulator.scenario.step import Context, WorkloadStep, about, selector_in
+from simulator.scenario.steps.apply import cleaned
+from simulator.scenario.tables import table
+from simulator.scenario.words import counted
+
+
+class Delete(WorkloadStep):
+    """Deletes workloads, the objects of manifests, or objects of another kind, such as a PodDisruptionBudget."""
+
+    key, title = "delete", "Delete objects"
+
+    manifests: Annotated[list[Any] | str, about("Delete these objects, as kubectl delete -f does.", "manifests")] = []
+
+    def prepared(self) -> Self:
+        if self.manifests and (self.kind or self.name or self.selector.strip()):
+            raise InputError("cannot go with kind, name or selector", field="manifests", fix="Use two steps.")
+        if not (self.manifests or self.has_target):
+            raise InputError("names nothing to delete", fix="Give a namespace, kind, name, selector or manifests.")
+        if kind_named(self.kind) == "Node":
+            raise InputError("cannot be Node", field="kind", fix="Use the removeNodes step.")
+        return replace(super().prepared(), manifests=cleaned(self.manifests) if self.manifests else [])
+
+    def run(self, context: Context) -> StepResult:
+        sim = context.sim
+        deletion = Deletion(sim)
+        outcomes = {target: deletion.delete(target) for target in sorted(self._targets(sim), key=users_first)}
+        deleted = [target for target, outcome in outcomes.items() if outcome.deleted]
+        if self.manifests and outcomes and not any(outcome.found for outcome in outcomes.values()):
+            raise InputError("none of these objects is in the cluster", field="manifests", fix="Check the namespace.")
+        sim.settle()
+        pods = sum(outcome.pods for outcome in outcomes.values())
+        return StepResult(
+            f"Deleted {counted(len(deleted), 'object')}, with {counted(pods, 'pod')}.",
+            data={"deleted": [{"kind": target.kind, "name": target.key} for target in deleted], "pods": pods},
+            tables=[
+                table(
+                    "Objects deleted",
+                    {"Object": "text", "Kind": "text", "Pods": "number", "Outcome": "text"},
+                    [[target.key, target.kind, outcome.pods, outcome.text] for target, outcome in outcomes.items()],
+                )
+            ],
+        )
+
+    def _targets(self, sim: Simulation) -> list[Target]:
+        kind = kind_named(self.kind)
+        if self.manifests:
+            return self._in_manifests(sim)
+        if kind and kind not in WORKLOAD_KINDS:
+            return self._of_kind(sim, kind)
+        return [Target(each.kind, each.key) for each in replace(self, kind=kind or self.kind).chosen(sim)]
+
+    def _in_manifests(self, sim: Simulation) -> list[Target]:
+        assert not isinstance(self.manifests, str)
+        targets, running = [], set(sim.workloads.all())
+        for document in in_namespace(self.manifests, self.namespace or "default"):
+            kind, name = document["kind"], document["metadata"].get("name", "")
+            namespace = document["metadata"].get("namespace") or self.namespace or "default"
+            if is_kept(kind, document.get("apiVersion", "")) or (namespace, name, kind) in running:
+                targets.append(Target.of(kind, namespace, name))
+        return list(dict.fromkeys(targets))
+
+    def _of_kind(self, sim: Simulation, kind: str) -> list[Target]:
+        selector, cluster = selector_in(self.selector), sim.cluster
+        known = [cluster.pods[key] for key in sorted(cluster.pods)] if kind == "Pod" else cluster.of_kind(kind)
+        found = [
+            each.key
+            for each in known
+            if self.namespace in ("", each.namespace)
+            and self.name in ("", each.name, each.key)
+            and selector.matches(each.labels)
+        ]
+        if not found:
+            field = "name" if self.name else "selector" if self.selector else "namespace" if self.namespace else "kind"
+            fix = suggestion(self.name, (each.key for each in known)) or "The snapshot has none."
+            raise InputError(f"matches no {kind}", field=field, fix=fix)
+        return [Target(kind, key) for key in found]

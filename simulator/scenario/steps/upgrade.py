@@ -1,0 +1,118 @@
+from __future__ import annotations
+
+from typing import Annotated, Any, Self
+
+from simulator.controllers.simulation import Simulation
+from simulator.controllers.upgrade import Upgrade, UpgradeOptions, Wave
+from simulator.errors import InputError
+from simulator.kube.policy import CountOrPercent, resolve_count
+from simulator.scenario.result import StepResult
+from simulator.scenario.step import Context, NodeStep, about
+from simulator.scenario.tables import Table, table
+from simulator.scenario.words import counted, listed
+
+
+class UpgradeNodes(NodeStep):
+    """Replaces nodes in waves, within disruption budgets, and stops at the wave that sticks."""
+
+    key, title = "upgrade", "Upgrade nodes"
+
+    max_surge: Annotated[CountOrPercent, about("Nodes added before a wave drains; a percentage rounds up.")] = 1
+    max_unavailable: Annotated[
+        CountOrPercent, about("Further nodes a wave drains before they are replaced; a percentage rounds down.")
+    ] = 0
+    instance_type: Annotated[str, about("The new nodes' type; by default, that of the old.", "instanceType")] = ""
+    cordon_all: Annotated[bool, about("Cordon all the old nodes first, so that no pod moves onto one.")] = False
+    stop_on_pending: Annotated[bool, about("Stop at a wave that leaves pods with nowhere to go.")] = True
+
+    def prepared(self) -> Self:
+        for field, value in (("maxSurge", self.max_surge), ("maxUnavailable", self.max_unavailable)):
+            if isinstance(value, str) and resolve_count(value, 100, round_up=True) > 100:
+                raise InputError(f"{value} is more than all the nodes", field=field, fix="Give at most 100%.")
+        if self._wave(100) == (0, 0):
+            problem = "is 0 and so is maxUnavailable, so no node could ever be replaced"
+            raise InputError(problem, field="maxSurge", fix="Raise one of them.")
+        return super().prepared()
+
+    def run(self, context: Context) -> StepResult:
+        sim, names = context.sim, self.chosen(context)
+        if not names:
+            return StepResult("No node is left to upgrade.")
+        if (sizes := self._wave(len(names))) == (0, 0):
+            problem = f"{self.max_unavailable} of {counted(len(names), 'node')} rounds down to 0, and maxSurge is 0"
+            raise InputError(problem, field="maxUnavailable", fix="Raise one of them.")
+        if self.instance_type:
+            sim.fleet.instance_type(self.instance_type)
+        upgrade = Upgrade(sim, names, UpgradeOptions(*sizes, self.instance_type, self.cordon_all, self.stop_on_pending))
+        waves, planned = upgrade.run(), len(upgrade.planned)
+        done, moves = sum(len(wave.drained) for wave in waves), sum(wave.moves for wave in waves)
+        peak, last = max(wave.node_count for wave in waves), waves[-1]
+        return StepResult(
+            f"Upgraded {done:,} of {counted(len(names), 'node')} in {counted(len(waves), 'wave')}: "
+            f"peak {counted(peak, 'node')}, {counted(moves, 'pod move')}.",
+            f"Blocked at wave {last.number} of {planned}: {_obstacle(sim, last)}." if last.stuck else "",
+            {
+                "wavesPlanned": planned,
+                "stuckAt": last.number if last.stuck else None,
+                "upgraded": done,
+                "peakNodes": peak,
+                "moves": moves,
+                "waves": [_as_data(wave) for wave in waves],
+            },
+            [_waves_table(waves)],
+        )
+
+    def _wave(self, nodes: int) -> tuple[int, int]:
+        return (
+            resolve_count(self.max_surge, nodes, round_up=True),
+            resolve_count(self.max_unavailable, nodes, round_up=False),
+        )
+
+
+def _obstacle(sim: Simulation, wave: Wave) -> str:
+    if wave.dead_zone:
+        return f"zone {wave.dead_zone} is down, so no new node can start there"
+    obstacles = [blocked.reason.partition(": ")[0] for blocked in wave.blocked[:1]]
+    if wave.pending:
+        workloads = listed(list(dict.fromkeys(sim.workloads.of(pod).key for pod in wave.pending)), 2)
+        verb = "has" if len(wave.pending) == 1 else "have"
+        obstacles.append(f"{counted(len(wave.pending), 'pod')} of {workloads} {verb} nowhere to go")
+    return ", and ".join(obstacles)
+
+
+def _as_data(wave: Wave) -> dict[str, Any]:
+    return {
+        "number": wave.number,
+        "nodes": wave.nodes,
+        "drained": wave.drained,
+        "added": wave.added,
+        "moves": wave.moves,
+        "pending": len(wave.pending),
+        "nodeCount": wave.node_count,
+        "blocked": len(wave.blocked),
+        "stuck": wave.stuck,
+    }
+
+
+def _waves_table(waves: list[Wave]) -> Table:
+    return table(
+        "Waves",
+        {
+            "Wave": "number",
+            "Old nodes": "text",
+            "New nodes": "text",
+            "Node count": "number",
+            "Moves": "number",
+            "Pending": "number",
+            "Blocked": "number",
+            "Outcome": "text",
+        },
+        [
+            [
+                wave.number, listed(wave.nodes, 10), listed(wave.added, 10), wave.node_count,
+                wave.moves, len(wave.pending), len(wave.blocked), "stuck" if wave.stuck else "done",
+            ]
+            for wave in waves
+        ],
+        "The node count is that of the groups being upgraded, with the wave's surge nodes up.",
+    )  # fmt: skip
