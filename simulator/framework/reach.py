@@ -38,8 +38,9 @@ class Tls(Strict):
 @dataclass(frozen=True, slots=True)
 class Endpoint:
     address: str
-    tls: Tls | None = None
-    token_file: str = field(default="", repr=False)
+    tls: Tls | None = field(default=None, repr=False)
+    token_file: str = ""
+    token: str = field(default="", repr=False)
 
 
 class Unanswered(Exception):

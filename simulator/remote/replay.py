@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,10 +37,13 @@ def replay(
     config: Document | None = None,
     *,
     scheduler: Path | None = None,
+    flags: Sequence[str] = (),
+    prepare: Callable[[ControlPlane], None] = lambda plane: None,
     progress: Progress = no_progress,
 ) -> list[Decision]:
     """`objects` is the snapshot that the run began with, and `config` a KubeSchedulerConfiguration.
 
+    `prepare` may add objects before the scheduler starts with `flags`.
     Raises InputError when a binary is missing, and ControlPlaneError when one fails or an object is refused.
     """
     objects, config, decisions = list(objects), config or {}, []
@@ -49,7 +52,8 @@ def replay(
     with ControlPlane(binaries, scheduler=scheduler, admission=False) as plane:
         progress(0, "Loading the snapshot")
         plane.load(obj for obj in objects if obj["kind"] != "Pod" or obj["spec"].get("nodeName"))
-        with probing(plane, config) as prober:
+        prepare(plane)
+        with probing(plane, config, *flags) as prober:
             for pod in nominees.values():
                 prober.park(pod)
             unseen = False

@@ -25,6 +25,8 @@ class Report:
     verdict: str
     snapshot_time: datetime | None = None
     sections: list[Table | Bullets] = field(default_factory=list)
+    about: str = ""
+    """Stands in for the dateline of a report that is about no snapshot."""
 
     def add(self, *sections: Table | Bullets) -> None:
         """Empty sections are left out."""
@@ -39,7 +41,7 @@ class Report:
 
     @property
     def dateline(self) -> str:
-        return (
+        return self.about or (
             f"Snapshot of {self.snapshot_time:%Y-%m-%d %H:%M %Z}" if self.snapshot_time else "Snapshot of unknown date"
         )
 
