@@ -72,6 +72,10 @@ def _cautions(result: RunResult) -> list[str]:
         cautions.append(f"Lost for good: {listed([each.pod for each in result.lost if each.what == 'pod'], 2)}")
     if blips := [each.workload for each in result.availability if each.after and not share_kept(each)]:
         cautions.append(f"Briefly without a ready replica: {listed(blips, 2)}")
+    if bounced := [
+        each.workload for each in result.evictions if each.cause == "descheduler" and each.to == each.source
+    ]:
+        cautions.append(f"Descheduled pods go back to the node they left: {listed(list(dict.fromkeys(bounced)), 2)}")
     if summary.pending_before:
         cautions.append(f"Still pending, as in the snapshot: {counted(summary.pending_before, 'pod')}")
     if result.not_modelled:
