@@ -1,10 +1,13 @@
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from simulator.report.layout import Report
 from simulator.scenario.capacity import (
     GROWTH_COLUMNS,
     CapacityResult,
     Comparison,
+    SetCapacity,
     WorkloadCapacity,
     growth_cells,
     headroom_tables,
@@ -29,17 +32,18 @@ def capacity_report(result: CapacityResult) -> Report:
     return report
 
 
+def _counts(result: CapacityResult) -> Iterator[tuple[str, int, float | None, WorkloadCapacity | SetCapacity]]:
+    yield from ((each.workload, each.replicas, each.cost_per_replica, each) for each in result.workloads)
+    if whole := result.whole_sets:
+        yield "a whole set", whole.sets, whole.cost_per_set, whole
+
+
 def comparison_report(comparison: Comparison) -> Report:
     """Dated by the oldest snapshot."""
     clusters, rows = comparison.clusters, list[list[Cell]]()
     grows = any(each.with_scale_up for result in clusters.values() for each in result.workloads)
     for name, result in clusters.items():
-        counts = [(each.workload, each.replicas, each.cost_per_replica, each) for each in result.workloads]
-        whole = result.whole_sets
-        for what, count, cost, answer in [
-            *counts,
-            *([("a whole set", whole.sets, whole.cost_per_set, whole)] if whole else []),
-        ]:
+        for what, count, cost, answer in _counts(result):
             cells = [shown(count, answer.at_least), answer.limited_by, monthly(cost) if count else ""]
             rows.append([what, name, *cells, *growth_cells(answer.with_scale_up, grows)])
     columns: dict[str, ColumnKind] = {"Of": "text", "Cluster": "text", "More that fit": "number", "Limited by": "text"}

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime
 
 from simulator.cluster import Cluster
 from simulator.controllers.apply import apply_settings, in_namespace
+from simulator.controllers.planning.growth import Grown, replicas_with_growth, sets_with_growth
 from simulator.controllers.planning.headroom import COUNTED_ENOUGH, count_replicas, fill, fill_with_sets
 from simulator.controllers.planning.replicas import Replicas, of_manifest, of_workload
 from simulator.controllers.planning.shares import cost_of_replicas
@@ -15,7 +17,6 @@ from simulator.controllers.workloads import WorkloadId
 from simulator.errors import InputError
 from simulator.framework.scheduler import Scheduler
 from simulator.kube.meta import Document
-from simulator.kube.pod import Pod
 from simulator.kube.snapshot import Snapshot
 from simulator.scenario.collect import gaps
 from simulator.scenario.history import History
@@ -112,9 +113,11 @@ def capacity_in(
             for what in _gaps_of(sim, member):
                 found.setdefault(what, {})[member.workload.key] = None
         whole = _as_sets(sim, members, scale_up, limit) if sets else None
+    used = {name for each in answers for name in each.nodes if name in cluster.nodes}
+    assumptions = _assumptions(sim, scale_up) + sim.fleet.assumptions(cluster.nodes[name] for name in sorted(used))
     return CapacityResult(
         _verdict(answers, whole), answers, whole, cluster.snapshot.taken_at,
-        [Gap(what, list(keys)) for what, keys in found.items()], _assumptions(sim), list(cluster.snapshot.warnings),
+        [Gap(what, list(keys)) for what, keys in found.items()], assumptions, list(cluster.snapshot.warnings),
     )  # fmt: skip
 
 
@@ -128,7 +131,7 @@ def compare(results: dict[str, CapacityResult]) -> Comparison:
         costs = (
             [result.whole_sets.cost_per_set] if result.whole_sets else [w.cost_per_replica for w in result.workloads]
         )
-        return None if None in costs else sum(filter(None, costs))
+        return _total(costs)
 
     usable = {name: result for name, result in results.items() if room(result)}
     if not usable:
@@ -146,6 +149,7 @@ def headroom_tables(result: CapacityResult) -> list[Table]:
     grows = any(each.with_scale_up for each in result.workloads)
     shared: dict[str, ColumnKind] = {"Limited by": "text", "Cost of each a month": "money"}
     shared |= GROWTH_COLUMNS if grows else {}
+    shared["Why no more"] = "text"
     rows: list[list[Cell]] = [
         [
             each.workload, each.kind, shown(each.replicas, each.at_least), len(each.nodes), each.limited_by,
@@ -155,7 +159,8 @@ def headroom_tables(result: CapacityResult) -> list[Table]:
         for each in sorted(result.workloads, key=lambda each: each.replicas)
     ]  # fmt: skip
     columns: dict[str, ColumnKind] = {"Workload": "workload", "Kind": "text", "More replicas": "number"}
-    tables = [table("Each counted alone", columns | {"On nodes": "number"} | shared | {"Why no more": "text"}, rows)]
+    columns["On nodes"] = "number"
+    tables = [table("Each counted alone", columns | shared, rows)]
     if whole := result.whole_sets:
         row: list[Cell] = [
             ", ".join(f"{count} of {key}" for key, count in whole.members.items()), shown(whole.sets, whole.at_least),
@@ -163,7 +168,7 @@ def headroom_tables(result: CapacityResult) -> list[Table]:
             *growth_cells(whole.with_scale_up, grows), f"{whole.stopped_at}: {whole.message}".removeprefix(": "),
         ]  # fmt: skip
         columns = {"One set": "text", "Whole sets": "number"}
-        tables.insert(0, table("Whole sets", columns | shared | {"Why no more": "text"}, [row]))
+        tables.insert(0, table("Whole sets", columns | shared, [row]))
     return tables
 
 
@@ -177,7 +182,7 @@ GROWTH_COLUMNS: dict[str, ColumnKind] = {
 
 def growth_cells(growth: Growth | None, wanted: bool) -> list[Cell]:
     if growth is None:
-        return [""] * len(GROWTH_COLUMNS) * wanted
+        return ["" for _ in GROWTH_COLUMNS if wanted]
     added = sum(growth.nodes_added.values())
     cost = monthly(growth.cost_of_each_added) if added else ""
     return [shown(growth.count, growth.at_least), added, cost, growth.limited_by]
@@ -194,9 +199,11 @@ def monthly(hourly: float | None) -> float | None:
 def _alone(sim: Simulation, member: Replicas, scale_up: bool, limit: int | None) -> WorkloadCapacity:
     room = count_replicas(sim, member, limit)
     cost = _each(cost_of_replicas(sim, room.sample.shape, room.nodes), room.replicas)
+    grows = scale_up and member.workload.kind != "DaemonSet"
+    growth = _growth(replicas_with_growth(sim, member, room, limit), room.replicas) if grows else None
     return WorkloadCapacity(
         member.workload.key, member.workload.kind, room.replicas, room.stop is COUNTED_ENOUGH, room.stop.limit,
-        room.stop.message, room.stop.reasons, room.nodes, room.sample.requests, cost, room.closed_form,
+        room.stop.message, room.stop.reasons, room.nodes, room.sample.requests, cost, room.closed_form, growth,
     )  # fmt: skip
 
 
@@ -207,17 +214,23 @@ def _as_sets(sim: Simulation, members: list[Replicas], scale_up: bool, limit: in
     with sim.cluster.fork():
         for daemon in daemons:
             fill(sim, daemon)
+        grown = sets_with_growth(sim, members, limit) if scale_up else None
         room = fill_with_sets(sim, members, limit)
-        cost = _each(_cost_of_pods(sim, room.pods), room.sets)
+        cost = _each(_total([cost_of_replicas(sim, pod.shape, {pod.node: 1}) for pod in room.pods]), room.sets)
     return SetCapacity(
         room.sets, room.stop is COUNTED_ENOUGH, {each.workload.key: each.wanted for each in members}, room.stop.limit,
-        room.stopped_at.key if room.stopped_at else "", room.stop.message, cost,
+        room.stopped_at.key if room.stopped_at else "", room.stop.message, cost, _growth(grown, room.sets) if grown else None,
     )  # fmt: skip
 
 
-def _cost_of_pods(sim: Simulation, pods: Iterable[Pod]) -> float | None:
-    costs = [cost_of_replicas(sim, pod.shape, {pod.node: 1}) for pod in pods]
-    return None if None in costs else sum(filter(None, costs))
+def _growth(grown: Grown, before: int) -> Growth:
+    cost = _total([offer.price for offer in grown.added])
+    added, gained = dict(sorted(Counter(offer.group for offer in grown.added).items())), max(0, grown.count - before)
+    return Growth(grown.count, grown.stop is COUNTED_ENOUGH, grown.stop.limit, added, cost, _each(cost, gained))
+
+
+def _total(costs: Sequence[float | None]) -> float | None:
+    return None if None in costs else round(sum(filter(None, costs)), 9)
 
 
 def _each(total: float | None, count: int) -> float | None:
@@ -231,10 +244,14 @@ def _gaps_of(sim: Simulation, member: Replicas) -> list[str]:
         return [gap.what for gap in gaps(sim, History(sim, start), [pod])]
 
 
-def _assumptions(sim: Simulation) -> list[str]:
+def _assumptions(sim: Simulation, scale_up: bool) -> list[str]:
     found = ["Replicas are added beside all that runs now, and no pod is preempted for them."]
     if waiting := sum(not pod.refusal for pod in sim.cluster.pending()):
         found.append(f"No room is kept for the {counted(waiting, 'pod')} already pending, unless nominated to a node.")
+    groups = sim.fleet.groups().values() if scale_up else ()
+    if unbounded := [each for each in groups if each.bounds_from == "default" and each.has_template]:
+        names = listed([each.name for each in unbounded])
+        found.append(f"Nothing gives a maximum for {names}, so it is taken to be {unbounded[0].max:,} nodes each.")
     return found
 
 

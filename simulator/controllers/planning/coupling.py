@@ -9,7 +9,7 @@ from enum import IntEnum
 
 from simulator.cluster import Cluster
 from simulator.controllers.simulation import Simulation
-from simulator.kube.node import HOSTNAME
+from simulator.kube.node import HOSTNAME, ZONE
 from simulator.kube.pod import Pod
 from simulator.kube.shape import Rule, Shape
 from simulator.plugins.affinity_terms import incoming_query, is_about
@@ -19,6 +19,7 @@ from simulator.plugins.node_name import NodeName
 from simulator.plugins.node_ports import NodePorts
 from simulator.plugins.node_resources_fit import NodeResourcesFit
 from simulator.plugins.node_unschedulable import NodeUnschedulable
+from simulator.plugins.pod_topology_spread import PodTopologySpread
 from simulator.plugins.scheduling_gates import SchedulingGates
 from simulator.plugins.taint_toleration import TaintToleration
 
@@ -29,12 +30,14 @@ class Coupling(IntEnum):
     NONE = 0
     ONE_PER_HOST = 1
     """A replica shuts the next out of its own host, and changes nothing elsewhere."""
-    ANY = 2
+    ZONE_SPREAD = 2
+    """Beyond that, a replica can only count against its own zone."""
+    ANY = 3
 
 
 def coupling_of(sim: Simulation, pod: Pod) -> Coupling:
     plan = sim.scheduler.plan_of(pod)
-    if plan is None or sim.scheduler.config.extenders or plan.reserve or plan.permit or pod.shape.has_own_claims:
+    if plan is None or plan.extenders or plan.remote or plan.reserve or plan.permit or pod.shape.has_own_claims:
         return Coupling.ANY
     found = Coupling.NONE
     for kind in map(type, plan.pre_enqueue + plan.pre_filter + plan.filter):
@@ -42,12 +45,27 @@ def coupling_of(sim: Simulation, pod: Pod) -> Coupling:
             for rule in _rules_about_itself(sim.cluster, pod.shape):
                 if rule.kind == "affinity" or rule.term.topology_key != HOSTNAME:
                     return Coupling.ANY
-                found = Coupling.ONE_PER_HOST
+                found = max(found, Coupling.ONE_PER_HOST)
         elif kind is NodePorts:
-            found = Coupling.ONE_PER_HOST
+            found = max(found, Coupling.ONE_PER_HOST)
+        elif kind is PodTopologySpread and hard_spread_keys(pod.shape) == {ZONE}:
+            found = Coupling.ZONE_SPREAD
         elif kind not in _UNCOUPLED:
             return Coupling.ANY
     return found
+
+
+def hard_spread_keys(shape: Shape) -> set[str]:
+    spreads = shape.spec.topology_spread_constraints
+    return {each.topology_key for each in spreads if each.when_unsatisfiable == "DoNotSchedule"}
+
+
+def is_one_per_host(sim: Simulation, pod: Pod) -> bool:
+    """Whether two replicas can never share a node, whatever else couples them."""
+    plan = sim.scheduler.plan_of(pod)
+    kinds = set(map(type, plan.filter)) if plan else set()
+    rules = _rules_about_itself(sim.cluster, pod.shape) if InterPodAffinity in kinds else []
+    return NodePorts in kinds or any(r.kind == "anti-affinity" and r.term.topology_key == HOSTNAME for r in rules)
 
 
 def resource_needs(sim: Simulation, pod: Pod) -> dict[str, int]:

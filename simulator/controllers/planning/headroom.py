@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -22,6 +22,8 @@ from simulator.kube.pod import Pod
 from simulator.limits import limits
 
 COUNTED_ENOUGH = Stop("the counting limit", "Counting stopped here; more may fit.")
+Grow = Callable[[Pod], object]
+"""Called when a pod fits nowhere, to add a node for it."""
 
 
 @dataclass(slots=True)
@@ -50,17 +52,17 @@ def count_blueprint(sim: Simulation, replica: Blueprint, most: int | None = None
     return count_replicas(sim, of_blueprint(sim, workload, replica), most)
 
 
-def count_replicas(sim: Simulation, replicas: Replicas, most: int | None = None) -> Headroom:
+def count_replicas(sim: Simulation, replicas: Replicas, most: int | None = None, within_quota: bool = True) -> Headroom:
     """Leaves the simulation as it was. `most` bounds the work of placing one by one; the closed form needs none."""
     with sim.cluster.fork():
         pod = replicas.create(0)
-        if replicas.workload.kind != "DaemonSet" and (found := _closed_form(sim, pod)):
+        if replicas.workload.kind != "DaemonSet" and (found := _closed_form(sim, pod, within_quota)):
             return found
     with sim.cluster.fork():
         return fill(sim, replicas, most)
 
 
-def fill(sim: Simulation, replicas: Replicas, most: int | None = None) -> Headroom:
+def fill(sim: Simulation, replicas: Replicas, most: int | None = None, grow: Grow | None = None) -> Headroom:
     """Place replicas one by one until one fails, and leave them there."""
     cluster, placed, stop = sim.cluster, list[Pod](), COUNTED_ENOUGH
     with cluster.fork():
@@ -71,7 +73,7 @@ def fill(sim: Simulation, replicas: Replicas, most: int | None = None) -> Headro
             if open_nodes is not None and placed and not open_nodes.any():
                 stop = Stop("one pod a node", "Every node that the DaemonSet selects has room for its pod.")
                 break
-            outcome = _add(sim, replicas, number, open_nodes)
+            outcome = _add(sim, replicas, number, grow, open_nodes)
             if isinstance(outcome, Stop):
                 stop = outcome
                 break
@@ -84,12 +86,14 @@ def fill(sim: Simulation, replicas: Replicas, most: int | None = None) -> Headro
     return Headroom(by_node(placed), stop, sample)
 
 
-def fill_with_sets(sim: Simulation, members: Sequence[Replicas], most: int | None = None) -> SetHeadroom:
+def fill_with_sets(
+    sim: Simulation, members: Sequence[Replicas], most: int | None = None, grow: Grow | None = None
+) -> SetHeadroom:
     """Place whole sets until one is incomplete, and leave the whole ones there. `most` counts pods."""
     found, members = SetHeadroom(), hardest_first(sim, members)
     for _ in range(max(1, countable(sim, most) // sum(member.wanted for member in members))):
         with sim.cluster.fork() as fork:
-            placed = _add_set(sim, members, found)
+            placed = _add_set(sim, members, found, grow)
             if not placed:
                 break
             fork.commit()
@@ -119,7 +123,7 @@ def by_node(pods: Sequence[Pod]) -> dict[str, int]:
     return dict(sorted(Counter(pod.node for pod in pods).items()))
 
 
-def _add_set(sim: Simulation, members: list[Replicas], found: SetHeadroom) -> list[Pod]:
+def _add_set(sim: Simulation, members: list[Replicas], found: SetHeadroom, grow: Grow | None) -> list[Pod]:
     """A member that fails is tried again after the others, since it may have an affinity for one of them."""
     placed: list[Pod] = []
     waiting = {member: list(range(found.sets * member.wanted, (found.sets + 1) * member.wanted)) for member in members}
@@ -127,7 +131,7 @@ def _add_set(sim: Simulation, members: list[Replicas], found: SetHeadroom) -> li
         before, stops = len(placed), []
         for member, numbers in waiting.items():
             while numbers:
-                outcome = _add(sim, member, numbers[0])
+                outcome = _add(sim, member, numbers[0], grow)
                 if isinstance(outcome, Stop):
                     stops.append((outcome, member.workload))
                     break
@@ -143,11 +147,14 @@ def _add_set(sim: Simulation, members: list[Replicas], found: SetHeadroom) -> li
     return placed
 
 
-def _add(sim: Simulation, replicas: Replicas, number: int, among: Mask | None = None) -> Pod | Stop:
+def _add(sim: Simulation, replicas: Replicas, number: int, grow: Grow | None, among: Mask | None = None) -> Pod | Stop:
     cluster, scheduler = sim.cluster, sim.scheduler
     sim.pulse()
     with cluster.fork() as fork:
         attempt = scheduler.attempt(replicas.create(number), cluster, among)
+        if grow and not attempt.node:
+            grow(attempt.pod)
+            attempt = scheduler.attempt(attempt.pod, cluster, among)
         if not attempt.node:
             return stop_of(attempt)
         bound = scheduler.bind(attempt)
@@ -165,7 +172,7 @@ def _gang_refusal(sim: Simulation, placed: list[Pod]) -> Stop | None:
     return Stop("its gang", refusal) if refusal else None
 
 
-def _closed_form(sim: Simulation, pod: Pod) -> Headroom | None:
+def _closed_form(sim: Simulation, pod: Pod, within_quota: bool) -> Headroom | None:
     """The scheduler says which nodes take the first replica; after that, only their resources can run out."""
     cluster, nodes, needs = sim.cluster, sim.cluster.nodes, resource_needs(sim, pod)
     if pod.refusal or not needs or coupling_of(sim, pod) is not Coupling.NONE:
@@ -179,7 +186,7 @@ def _closed_form(sim: Simulation, pod: Pod) -> Headroom | None:
     stop = _stop_when_full(attempt, {name: free[name] - counts * amount < amount for name, amount in needs.items()})
     sim.delete(pod)  # a pending pod counts against the quota
     tightest = min(allowances(cluster, pod.shape), key=lambda line: line.room, default=None)
-    if tightest and tightest.room <= (room := int(counts.sum())):
+    if within_quota and tightest and tightest.room <= (room := int(counts.sum())):
         counts, stop = _levelled(counts, tightest.room, nodes.rank), stop_at_quota(tightest, room)
     rows = np.flatnonzero(counts)
     named = {nodes.at(row).name: count for row, count in zip(rows.tolist(), counts[rows].tolist(), strict=True)}

@@ -1,0 +1,42 @@
+"""Puts a plan in place for later steps: its nodes join, its pods move, and the old nodes go."""
+
+from __future__ import annotations
+
+from simulator.controllers.nodes import remove_node
+from simulator.controllers.planning.demands import lift
+from simulator.controllers.planning.offers import CAUSE, add_real_node
+from simulator.controllers.planning.optimize import Plan, Problem
+from simulator.controllers.simulation import Simulation
+from simulator.kube.pod import Pod
+
+
+def adopt(sim: Simulation, problem: Problem, plan: Plan) -> bool:
+    """Pod by pod where the rules allow it, else all at once, as the plan was proven. On failure nothing changes."""
+    for at_once in (False, True):
+        with sim.cluster.fork() as fork:
+            if _move(sim, problem, plan, at_once):
+                sim.assume("optimize moves pods whatever their budgets say; one with no controller is created again.")
+                fork.commit()
+                return True
+    return False
+
+
+def _move(sim: Simulation, problem: Problem, plan: Plan, at_once: bool) -> bool:
+    names = {each.name: add_real_node(sim, each.offer, each.zone)[0] for each in plan.bought}
+    waiting = []
+    for key, node in plan.bindings:
+        pod = lift(sim, sim.cluster.pods[key], for_good=True)
+        if at_once or not _bind(sim, pod, names[node]):
+            waiting.append((pod, names[node]))
+    for old in problem.nodes:
+        remove_node(sim, old.name, CAUSE)
+    while waiting:
+        before, waiting = len(waiting), [(pod, node) for pod, node in waiting if not _bind(sim, pod, node)]
+        if len(waiting) == before:
+            return False
+    return True
+
+
+def _bind(sim: Simulation, pod: Pod, node: str) -> bool:
+    sim.pulse()
+    return sim.scheduler.place(pod, sim.cluster, sim.cluster.nodes.mask([node])) is not None

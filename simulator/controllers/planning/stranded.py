@@ -1,0 +1,78 @@
+"""Free capacity that pods cannot use, because it lies in pieces or beside another resource that has run out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from statistics import median_low
+
+import numpy as np
+
+from simulator.cluster import Cluster, Ints
+from simulator.kube.quantity import CPU, MEMORY, PODS, Amounts
+
+_SHARING_MARKS = ("mig-", "gpu.shared", "gpu-mem", "gpumem", "gpu-core", "gpucores", "vgpu")
+_SHARING_LABELS = ("cloud.google.com/gke-gpu-sharing-strategy", "nvidia.com/gpu.sharing-strategy")
+
+
+@dataclass(frozen=True, slots=True)
+class Stranded:
+    resource: str
+    allocatable: int
+    free: int
+    most_on_a_node: int
+    stranded: int
+    nodes: int
+    """How many nodes have some of it stranded."""
+    yardstick: Amounts
+
+
+def is_gpu(resource: str) -> bool:
+    return "gpu" in resource.lower() or resource.startswith("nvidia.com/")
+
+
+def stranded(cluster: Cluster, wanted: Amounts | None = None) -> list[Stranded]:
+    """What is free on nodes that have no room for one more pod: one that requests `wanted`, or else the median pod.
+
+    Cordoned and failed nodes are left out.
+    """
+    nodes, found = cluster.nodes, []
+    usable = nodes.where(lambda node: not (node.spec.unschedulable or node.is_down))
+    for resource in (CPU, MEMORY, *filter(is_gpu, nodes.resources)):
+        if not (size := int(nodes.allocatable(resource)[usable].sum())):
+            continue
+        yardstick = wanted if wanted and wanted.get(resource) else _median_pod(cluster, resource)
+        free: Ints = np.maximum(nodes.free(resource), 0) * usable
+        full = np.any([nodes.free(name) < amount for name, amount in (yardstick | {PODS: 1}).items() if amount], axis=0)
+        lost = free[full]
+        found.append(
+            Stranded(
+                resource, size, int(free.sum()), int(free.max()), int(lost.sum()), int((lost > 0).sum()), yardstick
+            )
+        )
+    return found
+
+
+def device_gaps(cluster: Cluster) -> list[str]:
+    """Ways of handing out devices that a count of whole GPUs gets wrong."""
+    gaps = []
+    sliced = any(mark in name for name in cluster.nodes.resources for mark in _SHARING_MARKS)
+    if sliced or any(_shares_gpus(node.labels) for node in cluster.nodes):
+        gaps.append("GPUs are shared or sliced; slices are counted as advertised, not by the card that they are on")
+    if any(shape.spec.resource_claims and pods for shape, pods in cluster.pod_index.members.items()):
+        gaps.append("devices held through dynamic resource claims are not counted, and their pods are not moved")
+    return gaps
+
+
+def _shares_gpus(labels: dict[str, str]) -> bool:
+    replicas = labels.get("nvidia.com/gpu.replicas", "1")
+    return replicas not in ("0", "1") or any(labels.get(key, "none") != "none" for key in _SHARING_LABELS)
+
+
+def _median_pod(cluster: Cluster, resource: str) -> Amounts:
+    """Among the pods that request this resource, DaemonSets aside."""
+    asking = [
+        pod.requests for pod in cluster.pods.values() if pod.requests.get(resource) and pod.active and not pod.is_daemon
+    ]
+    return (
+        {name: median_low(each.get(name, 0) for each in asking) for name in {CPU, MEMORY, resource}} if asking else {}
+    )

@@ -1,0 +1,193 @@
+from __future__ import annotations
+
+from collections import Counter
+from typing import Annotated, Any, Literal, Self, get_args
+
+from msgspec.structs import replace
+
+from simulator.cluster.namespaces import namespace_labels
+from simulator.controllers.autoscaler import ScaleDownOptions, scale_down
+from simulator.controllers.planning.architecture import (
+    Sorted,
+    Target,
+    Verdict,
+    blocking_daemons,
+    move,
+    sort_workload,
+    strays,
+)
+from simulator.controllers.planning.cordons import cordoned
+from simulator.controllers.planning.images import KnownImages, architecture_of, entries_in
+from simulator.controllers.simulation import Simulation
+from simulator.errors import InputError
+from simulator.kube.node import ARCH, Node
+from simulator.kube.quantity import CPU
+from simulator.scenario.capacity import monthly
+from simulator.scenario.result import StepResult
+from simulator.scenario.step import Context, WorkloadStep, about
+from simulator.scenario.tables import Cell, ColumnKind, Table, table
+from simulator.scenario.words import counted, listed
+
+_VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+Fleets = dict[str, dict[str, Any]]
+
+
+class Architecture(WorkloadStep):
+    """Sorts workloads into can move, pinned and unknown for another CPU architecture, and can move the first."""
+
+    key, title = "architecture", "Move to another architecture"
+
+    to: Annotated[Literal["arm64", "amd64"], about("The architecture to move to.")] = "arm64"
+    multi_arch_images: Annotated[
+        tuple[str, ...] | str,
+        about("Images built for it, as a list or one a line. Without a tag, every tag; * is a wildcard.", "text"),
+    ] = ()
+    by: Annotated[
+        str, about("The label of workloads or namespaces that names the team; else the namespace.", "label")
+    ] = "team"
+    group: Annotated[str, about("The node group to move to.", "group")] = ""
+    apply: Annotated[bool, about("Move those that can onto the group, then scale down the nodes that they left.")] = (
+        False
+    )
+    ignore_daemonsets: Annotated[bool, about("Move even if DaemonSets block.")] = False
+
+    def prepared(self) -> Self:
+        if self.apply and not self.group:
+            raise InputError(
+                "needs a group to move to", field="apply", fix="Add group, and define it under nodeGroups."
+            )
+        return replace(super().prepared(), multi_arch_images=entries_in(self.multi_arch_images))
+
+    def run(self, context: Context) -> StepResult:
+        sim = context.sim
+        target = Target(self.to, KnownImages(sim.cluster, self.multi_arch_images), self._new_node(sim))
+        found = []
+        for workload in (each for each in self.chosen(sim) if each.kind != "DaemonSet"):
+            sim.pulse()
+            found.append(sort_workload(sim, workload, target))
+        teams = {each.workload: self._team(sim, each) for each in found}
+        found.sort(key=lambda each: (teams[each.workload], _VERDICTS.index(each.verdict), each.workload))
+        movers = [each for each in found if each.verdict == "can move"]
+        # With nothing able to move yet, the DaemonSets that would block are still worth knowing.
+        blockers = blocking_daemons(sim, target, (pod for each in movers or found for pod in each.pods))
+        sim.assume(f"An image runs on {self.to} only if it is listed, or a ready pod of the snapshot runs it there.")
+        counts, before, problem = Counter(each.verdict for each in found), _fleets(sim), ""
+        summary = f"To {self.to}: {counted(len(movers), 'workload')} can move, "
+        summary += f"{counts['pinned']:,} pinned, {counts['unknown']:,} unknown."
+        moved = self.apply and bool(movers) and (self.ignore_daemonsets or not blockers)
+        if moved:
+            problem = self._move(sim, movers, target)
+            summary += f" Moved them onto {self.group}."
+        if blockers and not self.ignore_daemonsets:
+            names = listed([each.workload.key for each in blockers])
+            problem = f"Blocked by DaemonSet {names}: {blockers[0].reason}." + " Nothing was moved." * self.apply
+        after = _fleets(sim)
+        data = {
+            "workloads": [_record(each) | {"team": teams[each.workload]} for each in found],
+            "blockingDaemonSets": list(map(_record, blockers)),
+            "moved": moved,
+            "before": before,
+            "after": after,
+        }
+        by_team: dict[str, list[Sorted]] = {}
+        for each in found:
+            by_team.setdefault(teams[each.workload], []).append(each)
+        return StepResult(summary, problem, data, _tables(by_team, blockers, before, after))
+
+    def _new_node(self, sim: Simulation) -> Node | None:
+        if not self.group:
+            return None
+        group = sim.fleet.group(self.group)
+        node = sim.fleet.template(group.name, next(iter(group.zones), "")).node()
+        if node.labels.get(ARCH) != self.to:
+            problem = f"nodes of {self.group!r} are not labelled {ARCH}={self.to}"
+            raise InputError(problem, field="group", fix=f"Give the group an {self.to} instanceType under nodeGroups.")
+        return node
+
+    def _team(self, sim: Simulation, each: Sorted) -> str:
+        namespace = each.workload.namespace
+        return (namespace_labels(sim.cluster, namespace) | sim.workloads.labels(each.workload)).get(
+            self.by
+        ) or namespace
+
+    def _move(self, sim: Simulation, movers: list[Sorted], target: Target) -> str:
+        there_before = {pod.key for pod in strays(sim, target)}
+        move(sim, [each.workload for each in movers], target, self.group)
+        homes = {pod.node for each in movers for pod in each.pods}
+        left = [node.name for node in sim.cluster.nodes if node.name in homes and architecture_of(node) != self.to]
+        # Those that stay behind must not be packed onto the new nodes.
+        with cordoned(sim, [node.name for node in sim.cluster.nodes if architecture_of(node) == self.to]):
+            scale_down(sim, ScaleDownOptions(nodes=left))
+        lost = sorted({sim.workloads.of(pod).key for pod in strays(sim, target) if pod.key not in there_before})
+        if not lost:
+            return ""
+        return f"Pods of {listed(lost)} land on {self.to} nodes with images not known to run there. Taint the group."
+
+
+def _fleets(sim: Simulation) -> Fleets:
+    by_arch: dict[str, list[Node]] = {}
+    for node in sim.cluster.nodes:
+        by_arch.setdefault(architecture_of(node), []).append(node)
+    return {arch: {"nodes": len(nodes), "cost": sim.fleet.cost_of(nodes)} for arch, nodes in sorted(by_arch.items())}
+
+
+def _record(each: Sorted) -> dict[str, Any]:
+    workload = each.workload
+    return {"workload": workload.key, "kind": workload.kind, "verdict": each.verdict, "reason": each.reason}
+
+
+def _cores(found: list[Sorted]) -> float:
+    return sum(pod.requests.get(CPU, 0) for each in found for pod in each.pods) / 1000
+
+
+def _tables(by_team: dict[str, list[Sorted]], blockers: list[Sorted], before: Fleets, after: Fleets) -> list[Table]:
+    totals: list[list[Cell]] = [
+        [
+            team,
+            *(sum(each.verdict == verdict for each in found) for verdict in _VERDICTS),
+            _cores([each for each in found if each.verdict == "can move"]),
+        ]
+        for team, found in by_team.items()
+    ]
+    team_columns: dict[str, ColumnKind] = {"Team": "text"}
+    team_columns |= dict.fromkeys([*map(str.capitalize, _VERDICTS), "Cores that can move"], "number")
+    workloads: list[list[Cell]] = [
+        [team, each.workload.key, each.verdict, len(each.pods), _cores([each]), each.reason]
+        for team, found in by_team.items()
+        for each in found
+    ]
+    fleets: list[list[Cell]] = []
+    for arch in sorted(before | after):
+        was, now = (each.get(arch, {"nodes": 0, "cost": 0}) for each in (before, after))
+        fleets.append([arch, was["nodes"], now["nodes"], monthly(was["cost"]), monthly(now["cost"])])
+    return [
+        table(
+            "Blocking DaemonSets",
+            {"DaemonSet": "workload", "Why": "text"},
+            [[b.workload.key, b.reason] for b in blockers],
+        ),
+        table("By team", team_columns, totals),
+        table(
+            "Workloads",
+            {
+                "Team": "text",
+                "Workload": "workload",
+                "Verdict": "text",
+                "Pods": "number",
+                "Cores": "number",
+                "Why": "text",
+            },
+            workloads,
+        ),
+        table(
+            "By architecture",
+            {
+                "Architecture": "text",
+                "Nodes before": "number",
+                "Nodes after": "number",
+                "A month before": "money",
+                "A month after": "money",
+            },
+            fleets,
+        ),
+    ]

@@ -1,0 +1,156 @@
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, Self
+
+from msgspec.structs import replace
+
+from simulator.controllers.apply import apply_settings, apply_workload, id_of, in_namespace
+from simulator.controllers.planning.defragment import Defragmentation, defragment
+from simulator.controllers.planning.stranded import Stranded, device_gaps, stranded
+from simulator.controllers.simulation import Simulation
+from simulator.controllers.workloads import ordinal
+from simulator.errors import InputError, suggestion
+from simulator.kube.pod import Pod
+from simulator.kube.quantity import describe_amount, write_amount
+from simulator.scenario.result import StepResult
+from simulator.scenario.step import Context, Step, about, selector_in
+from simulator.scenario.steps.apply import cleaned
+from simulator.scenario.tables import Cell, ColumnKind, Table, table
+from simulator.scenario.words import counted, listed
+
+
+class Defragment(Step):
+    """Reports stranded CPU, memory and GPUs, and makes the fewest moves it finds that let given pods all start."""
+
+    key, title = "defragment", "Defragment"
+
+    pending: Annotated[tuple[str, ...], about("Pending pods, or their workloads, as namespace/name.")] = ()
+    manifests: Annotated[list[Any] | str, about("Workloads to apply and start.", "manifests")] = []
+    namespace: Annotated[str, about("For names and objects that give none.", "namespace", min_length=1)] = "default"
+    keep: Annotated[
+        tuple[str, ...], about("Pods or workloads that must not move, as namespace/name; * is a wildcard.")
+    ] = ()
+    keep_selector: Annotated[str, about("Labels of pods that must not move, as for kubectl -l.")] = ""
+    max_moves: Annotated[int, about("Give up beyond this many moves.", ge=0)] = 100
+
+    def prepared(self) -> Self:
+        selector_in(self.keep_selector, "keepSelector")
+        return replace(self, manifests=cleaned(self.manifests) if self.manifests else [])
+
+    def run(self, context: Context) -> StepResult:
+        sim = context.sim
+        must_stay, pods = self._must_stay(sim), self._targets(sim)
+        for gap in device_gaps(sim.cluster):
+            sim.not_modelled(gap)
+        waste = stranded(sim.cluster, pods[0].requests if pods else None)
+        data: dict[str, Any] = {"stranded": {each.resource: _figures(each) for each in waste}}
+        lead = f"Stranded: {listed([_amount(each) for each in waste if each.stranded], 5) or 'nothing'}."
+        if not pods:
+            sim.settle()
+            asked = " Nothing that was named is pending." * bool(self.pending or self.manifests)
+            return StepResult(lead + asked, data=data, tables=[_stranded_table(waste)])
+        found = defragment(sim, pods, must_stay, self.max_moves)
+        sim.assume("A replacement pod becomes ready as soon as it has a node.")
+        sim.settle()
+        moves = [{"pod": m.pod.key, "from": m.pod.node, "to": m.to, "for": m.makes_room_for} for m in found.moves]
+        data |= {"started": not found.stuck, "pods": len(pods), "couldStart": len(found.started)}
+        data |= {"moves": [], "partialMoves": moves} if found.stuck else {"moves": moves}
+        tables = [_stranded_table(waste), _moves_table(sim, found), _held_table(sim, found)]
+        effort = counted(len(moves), "move")
+        if not found.stuck:
+            where = listed(sorted({pod.node for pod in found.started}))
+            return StepResult(
+                f"{counted(len(pods), 'pod')} can start on {where} after {effort}. {lead}", "", data, tables
+            )
+        problem = (
+            f"Found no way to start {found.stuck.key} within {counted(self.max_moves, 'move')}, so nothing was moved"
+        )
+        if found.started:
+            problem += f"; with {effort}, only {len(found.started)} of {len(pods)} pods would start"
+        return StepResult(lead, f"{problem}: {found.reason}", data, tables)
+
+    def _qualified(self, name: str) -> str:
+        return name if "/" in name else f"{self.namespace}/{name}"
+
+    def _must_stay(self, sim: Simulation) -> Callable[[Pod], bool]:
+        selector, kept = selector_in(self.keep_selector), set[str]()
+        pods = sim.cluster.pods.values() if self.keep else ()
+        names = [(name, pod.key) for pod in pods for name in (pod.key, sim.workloads.of(pod).key)]
+        for pattern in map(self._qualified, self.keep):
+            if not (matched := {key for name, key in names if fnmatchcase(name, pattern)}):
+                fix = suggestion(pattern, {sim.workloads.of(pod).key for pod in pods}, "Workloads")
+                raise InputError(f"{pattern!r} matches no pod or workload", field="keep", fix=fix)
+            kept |= matched
+        if selector.requirements and not any(selector.matches(pod.labels) for pod in sim.cluster.pods.values()):
+            raise InputError(f"{self.keep_selector!r} matches no pod", field="keepSelector", fix="Check the labels.")
+        return lambda pod: pod.key in kept or bool(selector.requirements and selector.matches(pod.labels))
+
+    def _targets(self, sim: Simulation) -> list[Pod]:
+        assert not isinstance(self.manifests, str)
+        wanted = set(map(self._qualified, self.pending))
+        known = {*sim.cluster.pods, *(each.key for each in sim.workloads.all())} if wanted else set()
+        if unknown := min(wanted - known, default=None):
+            fix = suggestion(unknown, {sim.workloads.of(pod).key for pod in sim.cluster.pending()}, "Pending")
+            raise InputError(f"there is no pod or workload {unknown!r}", field="pending", fix=fix)
+        for document in apply_settings(sim, in_namespace(self.manifests, self.namespace)):
+            apply_workload(sim, document)
+            wanted.add(id_of(document).key)
+        pods = [pod for pod in sim.cluster.pending() if wanted & {pod.key, sim.workloads.of(pod).key}]
+        sizes = {name: int(sim.cluster.nodes.allocatable(name).max(initial=1)) for pod in pods for name in pod.requests}
+        return sorted(
+            pods, key=lambda pod: (-sum(v / sizes[k] for k, v in pod.requests.items()), ordinal(pod), pod.key)
+        )
+
+
+def _figures(each: Stranded) -> dict[str, int]:
+    return {
+        "allocatable": each.allocatable,
+        "free": each.free,
+        "mostOnANode": each.most_on_a_node,
+        "stranded": each.stranded,
+    }
+
+
+def _amount(each: Stranded) -> str:
+    return f"{describe_amount(each.resource, each.stranded)} of {each.resource}"
+
+
+def _stranded_table(waste: list[Stranded]) -> Table:
+    columns: dict[str, ColumnKind] = dict.fromkeys(("Resource", "Free", "Most on one node", "Stranded"), "text")
+    columns |= {"Of all": "percent", "On nodes": "number", "Pod measured by": "text"}
+    rows: list[list[Cell]] = [
+        [
+            each.resource,
+            *(describe_amount(each.resource, amount) for amount in (each.free, each.most_on_a_node, each.stranded)),
+            round(100 * each.stranded / each.allocatable, 1),
+            each.nodes,
+            ", ".join(
+                f"{name} {write_amount(name, amount)}" for name, amount in sorted(each.yardstick.items()) if amount
+            ),
+        ]
+        for each in waste
+    ]
+    note = "Stranded is free on nodes with no room for that pod: the one to start, or else the median. Before any move."
+    return table("Stranded capacity", columns, rows, note)
+
+
+def _moves_table(sim: Simulation, found: Defragmentation) -> Table:
+    columns: dict[str, ColumnKind] = {"Workload": "workload", "Pod": "pod", "From": "node", "Likely to": "node"}
+    columns |= {"Makes room for": "text", "Cordon meanwhile": "text"}
+    rows: list[list[Cell]] = [
+        [sim.workloads.of(m.pod).key, m.pod.key, m.pod.node, m.to, m.makes_room_for, ", ".join(m.cordoned)]
+        for m in found.moves
+    ]
+    title = "Moves that would start only some, and were not made" if found.stuck else "Moves"
+    return table(
+        title, columns, rows, "Evict in this order, waiting for each replacement unless the next move is for it."
+    )
+
+
+def _held_table(sim: Simulation, found: Defragmentation) -> Table:
+    held = Counter((sim.workloads.of(pod).key, reason) for pod, reason in found.held.values())
+    rows: list[list[Cell]] = [[workload, count, reason] for (workload, reason), count in sorted(held.items())]
+    return table("Could not move", {"Workload": "workload", "Pods": "number", "Why": "text"}, rows)
