@@ -57,9 +57,10 @@ def with_cluster_defaults(
 ) -> Scenario:
     """The scenario's own entries win, field by field."""
     kept, spec = parse_fleet_settings(node_groups, prices), scenario.spec
-    others = {each.name: replace(each, optional=True) for each in kept.node_groups}
+    others = {each.name: each for each in kept.node_groups}
     own = [_group_over(each, others.pop(each.name)) if each.name in others else each for each in spec.node_groups]
-    groups, merged = (*own, *others.values()), _over(spec.prices, kept.prices, Prices())
+    groups = (*own, *(replace(each, optional=True) for each in others.values()))
+    merged = _over(spec.prices, kept.prices, Prices())
     return replace(scenario, spec=replace(spec, node_groups=groups, prices=merged))
 
 

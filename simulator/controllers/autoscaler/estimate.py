@@ -69,11 +69,6 @@ class _Packing:
         """Whatever `permit` refuses is taken back, with the nodes that were added for it."""
         sim, before = self._sim, (dict(self.opened), list(self.placed), self._allowance.copy(), set(self._hopeless))
         with sim.cluster.fork() as fork:
-            for _ in members:  # a gang may not be tried until the cluster has room for all of it
-                offers = self._allowance.balanced(self._takers)
-                if not (offers and sim.scheduler.filter(members[0], sim.cluster).pre_filter_message):
-                    break
-                self._keep(start_node(sim, offers[0]), offers[0])
             for pod in members:
                 self.place(pod)
             if not any(sim.scheduler.permit(pod, sim.cluster) for pod in self.placed[len(before[1]) :]):

@@ -98,10 +98,7 @@ class Offers:
         if unknown := [alike for alike in samples if alike not in known]:
             with trial_node(sim, offer) as row:
                 for alike in unknown:
-                    pod = samples[alike]
-                    attempt = sim.scheduler.filter(pod, sim.cluster)
-                    waits_for_gang = attempt.pre_filter_message and sim.scheduler.gang_of(pod, sim.cluster) is not None
-                    known[alike] = bool(waits_for_gang) or _might_fit(attempt, row)
+                    known[alike] = _might_fit(sim.scheduler.filter(samples[alike], sim.cluster), row)
         return {alike for alike in samples if known[alike]}
 
     def samples(self, pods: Sequence[Pod]) -> dict[Hashable, Pod]:

@@ -59,7 +59,7 @@ class FitsAlready(PodFilter):
 
 def sift(sim: Simulation, options: ScaleUpOptions) -> tuple[list[Pod], dict[str, str]]:
     """The pending pods that a node may be added for, and by key why not the others."""
-    pods, passed_over = list(filter(options.pods, sim.cluster.pending())), {}
+    pods, passed_over = list(filter(options.pods, sim.cluster.pending())), dict[str, str]()
     for plugin in chain_of(sim, PodFilter):
         with blaming(plugin.name):
             judge = plugin(sim, options)

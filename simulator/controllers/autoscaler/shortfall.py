@@ -46,7 +46,9 @@ def why_unhelped(growth: Growth) -> list[Unhelped]:
         for each in (each for each in found.values() if not each.reason):
             each.by_group[group.name], capped = said[likeness(sim, each.pods[0])]
             each.capped_by = each.capped_by or each.by_group[group.name] * capped
-    return sorted(found.values(), key=lambda each: (bool(each.reason), -len(each.pods), each.pods[0].key))
+    return sorted(
+        found.values(), key=lambda each: (bool(each.reason), not each.pods[0].serial, -len(each.pods), each.pods[0].key)
+    )
 
 
 def _verdicts(
@@ -71,13 +73,19 @@ def _verdicts(
         elif refusal := growth.allowance.refusal(nearest):
             verdicts[alike] = refusal, True
         elif growth.sim.scheduler.gang_of(pod, growth.sim.cluster) is not None:
-            verdicts[alike] = "its gang must land whole, and the nodes that the group may add do not hold it", True
+            verdicts[alike] = f"its gang lands whole or not at all, and {_gang_refusal(growth, group, pod)}", True
         else:
             verdicts[alike] = (
                 growth.sim.rejections.get(pod.key, "a new node fits, but the scheduler does not use it"),
                 False,
             )
     return verdicts
+
+
+def _gang_refusal(growth: Growth, group: Group, pod: Pod) -> str:
+    room = max(0, group.max - growth.allowance.size(group.name))
+    today = growth.sim.rejections.get(pod.key)
+    return f"no scale-up of group {group.name}, which may grow by {room:,}, achieves that" + f" ({today})" * bool(today)
 
 
 def _misses(growth: Growth, offer: Offer, samples: dict[Hashable, Pod]) -> dict[Hashable, list[str]]:
@@ -87,9 +95,8 @@ def _misses(growth: Growth, offer: Offer, samples: dict[Hashable, Pod]) -> dict[
     sim.pulse()
     with trial_node(sim, offer) as row:
         for alike, pod in samples.items():
-            attempt = sim.scheduler.filter(pod, sim.cluster)
-            waits_for_gang = attempt.pre_filter_message and sim.scheduler.gang_of(pod, sim.cluster) is not None
-            found[alike] = [] if waits_for_gang else list(dict.fromkeys(r.detail for r in failed_rules(attempt, row)))
+            rules = failed_rules(sim.scheduler.filter(pod, sim.cluster), row)
+            found[alike] = list(dict.fromkeys(rule.detail for rule in rules))
     return found
 
 

@@ -92,7 +92,7 @@ class NodePool(Part):
 
     def labels(self) -> dict[str, str]:
         """Of a label that may take several values, new nodes get the first."""
-        chosen = {}
+        chosen: dict[str, str] = {}
         for each in self._requirements:
             if each.operator == "In" and each.key not in (*_KNOWN_OF_TYPES, ZONE, CAPACITY_TYPE):
                 allowed = [value for value in each.values if self.allows(each.key, value)]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import re
 from dataclasses import replace
 from functools import lru_cache
@@ -11,6 +9,7 @@ from typing import NamedTuple
 
 from simulator.controllers.fleet.instances import GIB, MIB, InstanceType, sized
 from simulator.errors import InputError
+from simulator.ingest.spreadsheet import read_sheet
 from simulator.kube.quantity import CPU, MEMORY, STORAGE, parse_milli, to_amount
 
 _HOURS_PER_MONTH = 730
@@ -42,7 +41,6 @@ _DECORATION = re.compile(rf"{_CURRENCY}|hourly|(/|per) ?h(ou)?r?|v?cpus?|cores?|
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?", re.A)
 _GROUPED = {".": re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?"), ",": re.compile(r"[1-9]\d{0,2}(\.\d{3})+(,\d*)?")}
 _NUMERIC = ("vcpus", "mib", "gib", "gpus", "pods", "price", "spot", "monthly")
-_MOST_TITLE_ROWS = 30
 
 
 class PriceList(NamedTuple):
@@ -111,32 +109,6 @@ def _columns(cells: list[str]) -> dict[str, int]:
     return found if "name" in found and found.keys() & {"price", "spot", "monthly"} else {}
 
 
-def _table(text: str) -> tuple[dict[str, str], list[tuple[int, dict[str, str]]], str]:
-    """The headings by column, the rows below them with their line numbers, and the delimiter."""
-    for delimiter in ",;\t|":
-        reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-        try:
-            lines = [(reader.line_num, [cell.strip().strip("\u200b") for cell in cells]) for cells in reader]
-        except csv.Error as error:
-            raise InputError(str(error), field=f"line {reader.line_num}", fix="Save it as CSV again.") from None
-        for position, (_, header) in enumerate(lines[:_MOST_TITLE_ROWS]):
-            if not (columns := _columns(header)):
-                continue
-            rows = []
-            for line, cells in lines[position + 1 :]:
-                if cells == header or (sum(map(bool, cells[1:])) == 0 and len(cells) != len(header)):
-                    continue
-                if any(cells[len(header) :]):
-                    fix = "Put quotes around values that hold the separator, such as a decimal comma."
-                    raise InputError("has more cells than the header", field=f"line {line}", fix=fix)
-                rows.append((line, {column: cells[at] for column, at in columns.items() if at < len(cells)}))
-            return {column: header[at] for column, at in columns.items()}, rows, delimiter
-    raise InputError(
-        "has no header row with a column for the instance type and one for the price",
-        fix="Name them name and usd_per_hour.",
-    )
-
-
 def _decimal_mark(rows: list[tuple[int, dict[str, str]]], delimiter: str) -> str:
     """The mark that most of the unambiguous numbers use. 1,234 and 1.234 alone could be either."""
     votes, doubtful = {".": 0, ",": 0}, None
@@ -176,7 +148,12 @@ def _instance_type(row: _Row) -> InstanceType | None:
 
 @lru_cache(maxsize=8)
 def read_price_list(text: str) -> PriceList:
-    headings, rows, delimiter = _table(text.lstrip("\ufeff").replace("\0", "").rstrip("\x1a"))
+    if (sheet := read_sheet(text, _columns)) is None:
+        raise InputError(
+            "has no header row with a column for the instance type and one for the price",
+            fix="Name them name and usd_per_hour.",
+        )
+    headings, rows, delimiter = sheet
     decimal, found, lines = _decimal_mark(rows, delimiter), PriceList({}, {}), dict[str, int]()
     for line, cells in rows:
         name = cells.get("name", "")

@@ -89,7 +89,10 @@ class ScaleUp(Step):
             ],
         }  # fmt: skip
         tables = [added_table(sim.fleet, nodes), *_enough_table(enough), _unhelped_table(sim, unhelped)]
-        return StepResult(summary, _problem(capped, enough), data, [each for each in tables if each.rows])
+        problem = _problem(capped, enough)
+        if problem and not any(pod.serial for each in capped for pod in each.pods):  # no step made these pending
+            summary, problem = f"{summary} {problem}", ""
+        return StepResult(summary, problem, data, [each for each in tables if each.rows])
 
 
 def _problem(capped: list[Unhelped], enough: Enough | None) -> str:

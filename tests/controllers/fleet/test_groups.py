@@ -1,0 +1,215 @@
+import pytest
+import yaml
+
+from simulator.controllers.fleet import GroupSpec
+from simulator.demo import demo_documents
+from simulator.errors import InputError
+from simulator.ingest import snapshot_of
+from simulator.kube.node import ARCH, HOSTNAME, INSTANCE_TYPE, ZONE
+from simulator.scenario import parse_scenario, scenario_document
+from simulator.scenario.fleet_settings import describe_groups, with_cluster_defaults
+from tests.builders import GROUP, a_node, a_scenario, a_simulation, an_app, an_object, run
+
+UUID = "0cc5f3a1-77aa-4d0e-9b21-3f6e5c7d8a90"
+GKE = "https://www.googleapis.com/compute/v1/projects/p/zones/{}/instanceGroups/{}-grp"
+
+
+def node_with(labels=None, annotations=None, name="n0", **node):
+    made = a_node(name, labels=labels, **node)
+    del made["metadata"]["labels"][GROUP]
+    made["metadata"]["annotations"] = annotations or {}
+    return made
+
+
+def status(*groups):
+    entries = [{"name": name, "health": {"minSize": low, "maxSize": high}} for name, low, high in groups]
+    return an_object(
+        "ConfigMap", "cluster-autoscaler-status", "kube-system", data={"status": yaml.dump({"nodeGroups": entries})}
+    )
+
+
+def bounds(*objects):
+    return {name: (group.min, group.max) for name, group in a_simulation(list(objects)).fleet.groups().items()}
+
+
+PLATFORMS = {
+    "EKS": a_node("n0", group="web"),
+    "eksctl": node_with({"alpha.eksctl.io/nodegroup-name": "web"}),
+    "GKE": node_with({"cloud.google.com/gke-nodepool": "web"}),
+    "AKS": node_with({"kubernetes.azure.com/agentpool": "web"}),
+    "Karpenter": node_with({"karpenter.sh/nodepool": "web"}),
+    "kOps": node_with({"kops.k8s.io/instancegroup": "web"}),
+    "Cluster API": node_with(
+        annotations={"cluster.x-k8s.io/owner-kind": "MachineSet", "cluster.x-k8s.io/owner-name": "web-7xk2p"}
+    ),
+    "OpenShift": node_with(annotations={"machine.openshift.io/machine": "openshift-machine-api/web-7xk2p"}),
+}
+
+
+@pytest.mark.parametrize("node", PLATFORMS.values(), ids=list(PLATFORMS))
+def test_groups_are_recognised(node):
+    assert bounds(node) == {"web": (0, 1000)}
+
+
+def test_unlabelled_nodes_are_grouped_by_type_size_and_lasting_taints():
+    def tainted(name, key):
+        return node_with(name=name, taints=[{"key": key, "effect": "NoSchedule"}])
+
+    nodes = [
+        node_with(),
+        tainted("cordoned", "node.kubernetes.io/unschedulable"),
+        tainted("db", "db"),
+        node_with(name="big", cpu=8),
+        node_with({INSTANCE_TYPE: "m5.xlarge"}, name="typed"),
+    ]
+
+    sizes = {name: group.size for name, group in a_simulation(nodes).fleet.groups().items()}
+
+    assert sizes == {"4cpu-64gi": 2, "4cpu-64gi+db": 1, "8cpu-64gi": 1, "m5.xlarge-4cpu-64gi": 1}
+
+
+def test_a_selector_makes_a_group():
+    nodes = [a_node("n0", labels={"team": "x"}), a_node("n1")]
+
+    described = describe_groups(snapshot_of(nodes), [{"name": "x", "selector": "team=x"}])
+
+    assert {each.name: each.members for each in described} == {"general": ["n1"], "x": ["n0"]}
+
+
+OLD_STATUS = """NodeGroups:
+  Name:        web
+  Health:      Healthy (ready=1 unready=0 cloudProviderTarget=1 (minSize=1, maxSize=5))
+"""
+SIZES = {
+    f"cluster.x-k8s.io/cluster-api-autoscaler-node-group-{end}-size": size for end, size in (("min", "1"), ("max", "5"))
+}
+BOUNDS = {
+    "EKS": (status((f"eks-web-{UUID}", 1, 5)), {"web": (1, 5)}),
+    "a longer name is another group": (
+        status((f"eks-web-large-{UUID}", 0, 5)),
+        {"web": (0, 1000), "web-large": (0, 5)},
+    ),
+    "eksctl": (status(("eksctl-prod-nodegroup-web-NodeGroup-1A2B3C", 1, 5)), {"web": (1, 5)}),
+    "GKE adds up its zones": (
+        status(*((GKE.format(z, f"gke-prod-web-{z * 8}"), 1, 5) for z in "ab")),
+        {"web": (2, 10)},
+    ),
+    "AKS": (status(("aks-web-12345678-vmss", 1, 5)), {"web": (1, 5)}),
+    "kOps": (status(("web.prod.example.com", 1, 5)), {"web": (1, 5)}),
+    "before 1.30": (an_object("ConfigMap", "cluster-autoscaler-status", data={"status": OLD_STATUS}), {"web": (1, 5)}),
+    "unreadable": (an_object("ConfigMap", "cluster-autoscaler-status", data={"status": "{"}), {"web": (0, 1000)}),
+    "Cluster API": (an_object("MachineDeployment", "web", annotations=SIZES), {"web": (1, 5)}),
+}
+
+
+@pytest.mark.parametrize(("source", "expected"), BOUNDS.values(), ids=list(BOUNDS))
+def test_bounds_come_from_the_snapshot(source, expected):
+    assert bounds(a_node("n0", group="web"), source) == expected
+
+
+def test_a_new_node_is_a_cleaned_copy():
+    taints = [{"key": key, "effect": "NoSchedule"} for key in ("db", "node.kubernetes.io/disk-pressure")]
+    sim = a_simulation([a_node("n0", labels={"team": "x"}, taints=taints, unschedulable=True)])
+
+    first, second = sim.fleet.new_node("general"), sim.fleet.new_node("general")
+
+    node = first.node
+    assert node.labels == {HOSTNAME: "general-new-001", ZONE: "a", GROUP: "general", "team": "x"}
+    assert ([taint.key for taint in node.spec.taints], node.spec.unschedulable) == (["db"], False)
+    assert (node.allocatable, first.like, second.node.name) == (
+        sim.cluster.nodes["n0"].allocatable,
+        "n0",
+        "general-new-002",
+    )
+
+
+def test_another_zone_changes_every_zone_label():
+    def zoned(zone, group):
+        return a_node(
+            zone,
+            zone=zone,
+            group=group,
+            labels={"topology.gke.io/zone": zone, "topology.k8s.aws/zone-id": f"id-{zone}"},
+        )
+
+    labels = a_simulation([zoned("a", "general"), zoned("b", "other")]).fleet.new_node("general", "b").node.labels
+
+    assert [labels[key] for key in (ZONE, "topology.gke.io/zone", "topology.k8s.aws/zone-id", GROUP)] == [
+        "b",
+        "b",
+        "id-b",
+        "general",
+    ]
+
+
+def test_another_type_has_its_own_size_architecture_and_price():
+    member = a_node("n0", labels={INSTANCE_TYPE: "m5.xlarge", ARCH: "amd64"})
+    step = {"addNodes": {"instanceType": "m7g.2xlarge", "labels": {"new": "yes"}}}
+    web = an_app("web", 7.9, [None], nodeSelector={ARCH: "arm64", GROUP: "general", "new": "yes"})
+
+    result = run([member, *web], step, nodeGroups=[{"name": "general", "pricePerHour": 1}])
+
+    assert (result.summary.pending, result.summary.cost_after) == (0, 1.3264)
+    assert any("m7g.2xlarge are estimates" in each for each in result.assumptions)
+
+
+def test_added_nodes_even_out_the_zones_and_run_their_daemons():
+    objects = [
+        a_node("n0"),
+        a_node("n1"),
+        a_node("n2", zone="b"),
+        *an_app("agent", 0.1, ["n0", "n1", "n2"], "DaemonSet"),
+    ]
+
+    result = run(objects, {"addNodes": {"count": 3}})
+
+    assert [each["zone"] for each in result.steps[0].data["added"]] == ["b", "a", "b"]
+    assert (result.summary.nodes_added, result.scale_up, len(result.placements[0].nodes)) == (3, {}, 3)
+
+
+MISTAKES = {
+    "min above max": (
+        [{"name": "general", "min": 5, "max": 2}],
+        {},
+        "spec.nodeGroups[0].min: group 'general': min 5 is above max 2",
+    ),
+    "min above the default max": ([{"name": "general", "min": 5000}], {}, "min 5000 is above its max of 1000"),
+    "unknown type": (
+        [{"name": "x", "instanceType": "m6i.xlarg"}],
+        {},
+        "instanceType: group 'x': unknown instance type 'm6i.xlarg'. Did you mean 'm6i.xlarge'",
+    ),
+    "unknown group": ([{"name": "genral", "max": 2}], {}, "Did you mean 'general'"),
+    "twice": ([{"name": "general"}] * 2, {}, "nodeGroups[1].name: group 'general': is listed twice"),
+    "template without a size": ([{"name": "x", "template": {"kind": "Node"}}], {}, "template.status.allocatable"),
+    "negative price": ([{"name": "general", "pricePerHour": -1}], {}, "nodeGroups[0].pricePerHour"),
+    "which group": ([{"name": "x", "instanceType": "m6i.large"}], {}, "addNodes.group: is missing. Groups: general, x"),
+    "unknown zone": ([], {"zone": "z"}, "addNodes.zone: no living node or group is in zone 'z'"),
+    "unknown type to add": ([], {"instanceType": "nope"}, "addNodes.instanceType: unknown instance type 'nope'"),
+}
+
+
+@pytest.mark.parametrize(("groups", "step", "message"), MISTAKES.values(), ids=list(MISTAKES))
+def test_mistakes_are_named(groups, step, message):
+    with pytest.raises(InputError) as raised:
+        run([a_node("n0")], {"addNodes": step}, nodeGroups=groups)
+
+    assert message in str(raised.value)
+
+
+def test_the_scenario_wins_over_the_clusters_settings():
+    own = parse_scenario(a_scenario(nodeGroups=[{"name": "web", "max": 2}], prices={"discountPercent": 10}))
+    kept = [{"name": "web", "min": 3, "max": 9, "pricePerHour": 1}, GroupSpec("gone", max=4)]
+
+    merged = with_cluster_defaults(own, kept, {"csv": "name,price\na,1\n", "discountPercent": 50})
+
+    assert merged.spec.node_groups == (GroupSpec("web", 2, 2, 1), GroupSpec("gone", max=4, optional=True))
+    assert (merged.spec.prices.csv, merged.spec.prices.discount_percent) == ("name,price\na,1\n", 10)
+    assert parse_scenario(scenario_document(merged)) == merged
+
+
+def test_every_group_of_the_demo_has_bounds_and_a_price():
+    described = describe_groups(snapshot_of(demo_documents()))
+
+    assert {(each.bounds_from, each.price_from) for each in described} == {("autoscaler status", "built-in table")}
+    assert all(each.min <= len(each.members) <= each.max and each.price_per_hour for each in described)
