@@ -115,3 +115,22 @@ def scale_down(subject: Subject) -> Figures:
         "nodes removed": run.answer["summary"]["nodesRemoved"],
         "evicted": run.answer["summary"]["evicted"],
     } | costs(run)
+
+
+@task
+def deschedule(subject: Subject) -> Figures:
+    """Evens out CPU requests to within five points of the mean, with nodeFit."""
+    bounds = {"useDeviationThresholds": True, "thresholds": {"cpu": 5}, "targetThresholds": {"cpu": 5}}
+    config = [{"name": "DefaultEvictor", "args": {"nodeFit": True}}, {"name": "LowNodeUtilization", "args": bounds}]
+    policy = {"profiles": [{"pluginConfig": config, "plugins": {"balance": {"enabled": ["LowNodeUtilization"]}}}]}
+    run = timed("run", snapshot=subject.snapshot, scenario=scenario({"deschedule": {"policy": policy}}))
+    return {"evicted": run.answer["summary"]["evicted"]} | costs(run)
+
+
+@task
+def upgrade(subject: Subject) -> Figures:
+    """Every node, a twentieth of them in each wave."""
+    step = {"selector": "kubernetes.io/hostname", "maxSurge": "5%", "stopOnPending": False}
+    run = timed("run", snapshot=subject.snapshot, scenario=scenario({"upgrade": step}))
+    data = run.answer["steps"][0]["data"]
+    return {"nodes upgraded": data["upgraded"], "moves": data["moves"]} | costs(run)

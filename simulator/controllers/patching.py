@@ -145,6 +145,8 @@ def roll_out(sim: Simulation, manifests: list[Document], at_once: bool) -> None:
         sim.pulse()
         workload = id_of(manifest)
         old = sim.workloads.pods(workload)
+        if workload.kind == "DaemonSet" and not sim.workloads.object(workload):
+            sim.not_modelled(f"the snapshot lacks {workload}, so any node affinity of it is unknown and left out")
         if workload.kind in _JOBS and not old:  # applying it would start a run
             sim.cluster.put(from_document(manifest))
         elif workload.kind == "Pod" or not (at_once or workload.kind in _JOBS):

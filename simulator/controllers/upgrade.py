@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from simulator.cluster import Change
 from simulator.controllers.drain import DrainOptions, drain
 from simulator.controllers.nodes import add_node, change_node, remove_node, set_cordon
 from simulator.controllers.notes import Blocked
@@ -22,6 +23,8 @@ class UpgradeOptions:
     instance_type: str = ""
     cordon_all: bool = False
     stop_on_pending: bool = True
+    grow: Callable[[], object] | None = None
+    """Called whenever pods are left pending, to let node groups grow."""
 
 
 @dataclass(slots=True)
@@ -47,7 +50,8 @@ class Upgrade:
         self.planned = [self._names[start : start + size] for start in range(0, len(names), size)]
         upgraded = {sim.fleet.group_of(sim.cluster.nodes[name]) for name in names}
         self._groups = {name: group for name, group in sim.fleet.groups().items() if name in upgraded}
-        self._other_nodes = len(sim.cluster.nodes) - sum(group.size for group in self._groups.values())
+        self._count = sum(group.size for group in self._groups.values())
+        self._counted_up_to = len(sim.cluster.log)
         self._first_serial = sim.cluster.next_serial()
 
     def run(self) -> list[Wave]:
@@ -74,10 +78,11 @@ class Upgrade:
         wave.dead_zone = next((nodes[name].zone for name in wave.nodes if self._in_dead_zone(nodes[name])), "")
         surged = [] if wave.dead_zone else wave.nodes[: self._options.surge]
         wave.added = [self._add_successor(nodes[name]) for name in surged]
-        wave.node_count = len(nodes) - self._other_nodes
+        wave.node_count = self._node_count()
         left = [] if wave.dead_zone else wave.nodes
         while left:  # a node that comes back may give a budget the room that it was waiting for
-            outcomes = drain(sim, left, DrainOptions(), CAUSE)
+            outcomes = drain(sim, left, DrainOptions(grow=self._options.grow), CAUSE)
+            wave.node_count = max(wave.node_count, self._node_count())
             emptied = [node.name for node in outcomes if not node.blocked]
             wave.moves += sum(node.evicted for node in outcomes)
             wave.blocked = [blocked for node in outcomes for blocked in node.blocked]
@@ -88,6 +93,15 @@ class Upgrade:
             wave.drained += emptied
             sim.settle()
             left = [name for name in left if name not in emptied] if emptied else []
+
+    def _node_count(self) -> int:
+        """Kept up from the log, since the autoscaler may add nodes too."""
+        log = self._sim.cluster.log
+        for change in (entry for entry in log[self._counted_up_to :] if isinstance(entry, Change)):
+            for node, by in ((change.before, -1), (change.after, 1)):
+                self._count += by * (isinstance(node, Node) and self._sim.fleet.group_of(node) in self._groups)
+        self._counted_up_to = len(log)
+        return self._count
 
     def _in_dead_zone(self, node: Node) -> bool:
         return node.zone in self._groups[self._sim.fleet.group_of(node)].dead_zones

@@ -30,6 +30,7 @@ _UNITS = {
 _BLANKS = {"", "?", "-", "\u2013", "\u2014", "unset", "none", "<none>", "null", "nan", "n/a", "na", "#n/a"}
 _AMOUNT = re.compile(r"\+?([0-9.,]*[0-9][.,]?)(e[+-]?[0-9]{1,2})?([a-z]*)", re.I)
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}(\1[0-9]{3})*(?P<rest>(?!\1)[.,][0-9]*)?")
+_SMALL_UNITS = ("n", "u", "m", "k", "Ki", "M", "Mi")
 _MOST_BARE_CORES, _LEAST_MEMORY = 32, 2**20
 
 
@@ -129,7 +130,9 @@ def _milli(resource: str, written: str, heading: str, delimiter: str) -> int:
     unit = found[3].lower() or next(in_heading, "")
     suffix = "m" if found[3] == "m" else units.get(unit, "")  # the autoscaler does give memory in thousandths of a byte
     try:
-        milli = parse_milli(f"{float(_plain(found[1], delimiter) + (found[2] or '')):.9f}{suffix}")
+        milli = parse_milli(
+            f"{float(_plain(found[1], delimiter, suffix in _SMALL_UNITS) + (found[2] or '')):.9f}{suffix}"
+        )
     except ValueError:
         raise ValueError("which cannot be read as one number") from None
     if resource == MEMORY and milli < _LEAST_MEMORY * 1000:
@@ -139,12 +142,17 @@ def _milli(resource: str, written: str, heading: str, delimiter: str) -> int:
     return milli if resource == CPU else -(-milli // 1000) * 1000
 
 
-def _plain(number: str, delimiter: str) -> str:
-    """With a point as its decimal mark. 1,500 could be either number, and so could 1.500 between semicolons."""
+def _plain(number: str, delimiter: str, whole: bool) -> str:
+    """With a point as its decimal mark. 1,500 could be either number, and so could 1.500 between semicolons.
+
+    `whole`: the unit is so small that nobody gives it three decimals.
+    """
     if not (grouped := _GROUPED.fullmatch(number)):
         return number.replace(",", ".")
     if grouped[2] or grouped["rest"]:
         return number.replace(grouped[1], "").replace(",", ".")
-    if grouped[1] == "," or delimiter == ";":
+    if grouped[1] == "." and delimiter != ";":
+        return number
+    if not whole:
         raise ValueError(number)
-    return number
+    return number.replace(grouped[1], "")

@@ -93,7 +93,8 @@ class Cycle:
         with cluster.fork() as fork:
             replacement = sim.evict(pod, CAUSE, f"{strategy}: {why}")
             if needs and not self._has_room(pod, replacement, needs):
-                return NO_ROOM
+                held = replacement and replacement.refusal
+                return f"its replacement could not start: {held}" if held else NO_ROOM
             fork.commit()
         if pod.finished:
             cluster.note(Evicted(pod, CAUSE, None, f"{strategy}: {why}"))

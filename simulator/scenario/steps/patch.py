@@ -40,7 +40,7 @@ class Patch(WorkloadStep):
     ] = None
     recommendations: Annotated[str, about("A CSV of requests: namespace, name, container, cpu, memory.", "text")] = ""
     container: Annotated[
-        str, about("The container to resize. By default requests takes the first, and factor all.")
+        str, about("Resize only this container, and patch only workloads that have it. Else requests is for the first.")
     ] = ""
     limits: Annotated[
         LimitPolicy,

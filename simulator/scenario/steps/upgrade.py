@@ -1,7 +1,9 @@
 from __future__ import annotations
 
+from functools import partial
 from typing import Annotated, Any, Self
 
+from simulator.controllers.autoscaler import scale_up
 from simulator.controllers.simulation import Simulation
 from simulator.controllers.upgrade import Upgrade, UpgradeOptions, Wave
 from simulator.errors import InputError
@@ -24,6 +26,7 @@ class UpgradeNodes(NodeStep):
     instance_type: Annotated[str, about("The new nodes' type; by default, that of the old.", "instanceType")] = ""
     cordon_all: Annotated[bool, about("Cordon all the old nodes first, so that no pod moves onto one.")] = False
     stop_on_pending: Annotated[bool, about("Stop at a wave that leaves pods with nowhere to go.")] = True
+    scale_up: Annotated[bool, about("Let node groups grow whenever evicted pods find no room.")] = False
 
     def prepared(self) -> Self:
         for field, value in (("maxSurge", self.max_surge), ("maxUnavailable", self.max_unavailable)):
@@ -43,7 +46,9 @@ class UpgradeNodes(NodeStep):
             raise InputError(problem, field="maxUnavailable", fix="Raise one of them.")
         if self.instance_type:
             sim.fleet.instance_type(self.instance_type)
-        upgrade = Upgrade(sim, names, UpgradeOptions(*sizes, self.instance_type, self.cordon_all, self.stop_on_pending))
+        grow = partial(scale_up, sim) if self.scale_up else None
+        options = UpgradeOptions(*sizes, self.instance_type, self.cordon_all, self.stop_on_pending, grow)
+        upgrade = Upgrade(sim, names, options)
         waves, planned = upgrade.run(), len(upgrade.planned)
         done, moves = sum(len(wave.drained) for wave in waves), sum(wave.moves for wave in waves)
         peak, last = max(wave.node_count for wave in waves), waves[-1]
