@@ -27,7 +27,7 @@ class Transport:
         self._host, self._path, self._timeout = url.hostname or "", url.path, timeout
         self._port = url.port or (443 if url.scheme == "https" else 80)
         tls = endpoint.tls or Tls()
-        self._context = _context(tls, endpoint.address) if url.scheme == "https" else None
+        self._context = tls_context(tls, endpoint.address) if url.scheme == "https" else None
         self._server_name = tls.server_name or self._host
         self._most = limits().max_reply_bytes
         self._connection = http.client.HTTPConnection(self._host, self._port, timeout=timeout)
@@ -92,7 +92,7 @@ def _start_of(reply: bytes) -> str:
     return excerpt(reply[:512].decode(errors="replace"), 80) or "an empty body"
 
 
-def _context(tls: Tls, address: str) -> ssl.SSLContext:
+def tls_context(tls: Tls, address: str) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cadata=tls.pem("ca").decode() or None)
         if tls.insecure:
@@ -104,5 +104,5 @@ def _context(tls: Tls, address: str) -> ssl.SSLContext:
                 context.load_cert_chain(pair, password="")
     except (ssl.SSLError, ValueError, TypeError) as error:
         problem, fix = f"cannot be used: {error}", "Give the certificates and an unencrypted key as PEM."
-        raise InputError(problem, subject=f"extender {address}", field="tlsConfig", fix=fix) from None
+        raise InputError(problem, subject=address, field="tlsConfig", fix=fix) from None
     return context

@@ -69,6 +69,7 @@ class Verification(Record):
     agreed: int
     disagreements: list[Disagreement]
     snapshot_time: datetime | None
+    version: int = 1
 
 
 def verify(
