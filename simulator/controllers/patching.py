@@ -12,6 +12,7 @@ from typing import Literal
 import msgspec
 
 from simulator.controllers.apply import apply_workload, id_of, new_revision
+from simulator.controllers.blueprints import blueprint
 from simulator.controllers.rollouts import Rolled
 from simulator.controllers.simulation import Simulation
 from simulator.controllers.templates import live_manifest, newest, spec_of
@@ -136,6 +137,12 @@ def running_manifest(sim: Simulation, workload: WorkloadId) -> Document:
                 written = {"requests": found.requests.written(), "limits": found.limits.written()}
                 container["resources"] = container.get("resources", {}) | written
     return manifest
+
+
+def as_admitted(sim: Simulation, namespace: str, spec: Document) -> PodSpec:
+    """With the defaults that a pod of this spec would be given."""
+    pod = {"metadata": {"namespace": namespace}, "spec": copy.deepcopy(spec)}
+    return blueprint(sim.cluster, pod, copy=True).shape.spec
 
 
 def roll_out(sim: Simulation, manifests: list[Document], at_once: bool) -> None:

@@ -9,6 +9,7 @@ from simulator.cluster import Change
 from simulator.controllers.drain import DrainOptions, drain
 from simulator.controllers.nodes import add_node, change_node, remove_node, set_cordon
 from simulator.controllers.notes import Blocked
+from simulator.controllers.overlap import start_together
 from simulator.controllers.simulation import Simulation
 from simulator.kube.node import Node
 from simulator.kube.pod import Pod
@@ -81,7 +82,10 @@ class Upgrade:
         wave.node_count = self._node_count()
         left = [] if wave.dead_zone else wave.nodes
         while left:  # a node that comes back may give a budget the room that it was waiting for
+            start = len(sim.cluster.log)
             outcomes = drain(sim, left, DrainOptions(grow=self._options.grow), CAUSE)
+            if len(left) > 1:
+                start_together(sim.cluster, start)
             wave.node_count = max(wave.node_count, self._node_count())
             emptied = [node.name for node in outcomes if not node.blocked]
             wave.moves += sum(node.evicted for node in outcomes)

@@ -8,6 +8,7 @@ from simulator.controllers.descheduler.cycle import Cycle, Turn
 from simulator.controllers.descheduler.evictor import DefaultEvictor
 from simulator.controllers.descheduler.policy import Policy, Profile
 from simulator.controllers.descheduler.strategy import Point
+from simulator.controllers.overlap import start_together
 from simulator.controllers.simulation import Simulation
 from simulator.errors import InputError
 
@@ -22,7 +23,7 @@ def deschedule(sim: Simulation, policy: Policy, most_cycles: int = 1) -> list[Cy
 
 
 def _run_cycle(sim: Simulation, policy: Policy, evictors: list[DefaultEvictor]) -> Cycle:
-    cycle = Cycle(sim, policy.node_selector, policy.limits)
+    cycle, start = Cycle(sim, policy.node_selector, policy.limits), len(sim.cluster.log)
     if len(cycle.names) < 2:
         cycle.remarks.append("The descheduler does nothing with fewer than two ready nodes to work on")
         return cycle
@@ -31,6 +32,7 @@ def _run_cycle(sim: Simulation, policy: Policy, evictors: list[DefaultEvictor]) 
             for strategy in (each for each in profile.strategies if each.point == point):
                 sim.pulse()
                 strategy.run(Turn(cycle, evictor, type(strategy).__name__))
+    start_together(sim.cluster, start)
     sim.settle()
     return cycle
 

@@ -8,7 +8,14 @@ from msgspec.structs import replace
 
 from simulator.controllers.architecture import is_pinned_elsewhere, selected_arch, unlisted_images
 from simulator.controllers.daemons import daemon_sets
-from simulator.controllers.patching import LimitPolicy, TemplatePatch, pod_spec_of, roll_out, running_manifest
+from simulator.controllers.patching import (
+    LimitPolicy,
+    TemplatePatch,
+    as_admitted,
+    pod_spec_of,
+    roll_out,
+    running_manifest,
+)
 from simulator.controllers.recommending import Recommender
 from simulator.controllers.simulation import Simulation
 from simulator.controllers.workloads import WorkloadId
@@ -93,7 +100,8 @@ class Patch(WorkloadStep):
                 continue
             raised = self._patch(sim, workload, before, recommender, spec)
             if spec != untouched:
-                report.patched[workload] = Patched(before, convert(spec, PodSpec), raised)
+                was, becomes = (as_admitted(sim, workload.namespace, each) for each in (untouched, spec))
+                report.patched[workload] = Patched(was, becomes, raised)
                 manifests.append(manifest)
         if self.container and self.container not in containers:
             problem = f"no workload that it matches has a container {self.container!r}"
