@@ -97,7 +97,11 @@ def is_extended(resource: str) -> bool:
 def describe_amount(resource: str, amount: int) -> str:
     """An amount for people to read: `250m`, `3.5 cores`, `310 MiB`."""
     if resource.endswith(CPU):
-        return f"{amount}m" if abs(amount) < 1000 else f"{round(amount / 1000, 2):g} core{'s' * (amount != 1000)}"
+        return (
+            f"{amount}m"
+            if abs(amount) < 1000
+            else f"{round(amount / 1000, 2 if abs(amount) < 100_000 else None):,.10g} core{'s' * (amount != 1000)}"
+        )
     if not is_bytes(resource):
         return str(amount)
     for unit, bits in (("TiB", 40), ("GiB", 30), ("MiB", 20), ("KiB", 10)):

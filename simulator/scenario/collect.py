@@ -34,7 +34,7 @@ _MOST_HINTS = 200
 def collect(sim: Simulation, baseline: Baseline, detail: int) -> RunResult:
     """With no `detail`, only what a verdict needs: that costs no more than the changes did."""
     history, result = History(sim), RunResult()
-    result.pending, attempts = _pending(sim, detail > 0)
+    result.pending, attempts = pending_pods(sim, detail > 0)
     result.evictions = [_eviction(sim, history, each) for each in history.evictions]
     result.blocked = [
         BlockedPod(key, each.pod.node, each.reason, sim.workloads.of(each.pod).key, each.fix)
@@ -69,7 +69,7 @@ def gaps(sim: Simulation, history: History, pods: Iterable[Pod]) -> list[Gap]:
     return [Gap(what, list(keys)) for what, keys in found.items()]
 
 
-def _pending(sim: Simulation, with_hints: bool) -> tuple[list[PendingPod], list[Attempt]]:
+def pending_pods(sim: Simulation, with_hints: bool) -> tuple[list[PendingPod], list[Attempt]]:
     """Each pod with its reason, and one attempt for each workload."""
     explained: dict[object, tuple[str, str]] = {}
     attempts: dict[object, Attempt] = {}
@@ -82,7 +82,7 @@ def _pending(sim: Simulation, with_hints: bool) -> tuple[list[PendingPod], list[
             attempt = sim.scheduler.filter(pod, sim.cluster)
             hint = smallest_change(attempt) if with_hints and len(explained) < _MOST_HINTS else ""
             turned_away = len(attempt.rows) and sim.rejections.get(
-                pod.key, "a node fits, but the pod was not let onto it"
+                pod.key, "a node fits it now, but it has not been scheduled"
             )
             explained[alike] = turned_away or attempt.message(), hint
             if with_hints and len(attempts) < _MOST_HINTS:

@@ -11,6 +11,8 @@ from simulator.framework.explain import NodeFit
 from simulator.scenario.tables import Table
 
 Outcome = Literal["ok", "warning", "problem"]
+SEVERITY = {"problem": 0, "warning": 1, "ok": 2}
+"""For sorting the worst first."""
 
 
 class Record(msgspec.Struct, rename="camel"):

@@ -63,8 +63,8 @@ class Spec(Strict):
         ClusterLimits()
     )
     steps: tuple[StepEntry, ...] = ()
-    sweep: Sweep | None = None
-    expect: Expect = Expect()
+    sweep: Annotated[Sweep | None, about("Run it once for each node, zone, group or value.")] = None
+    expect: Annotated[Expect, about("What must hold for a run to pass.")] = Expect()
 
 
 class Scenario(Strict):

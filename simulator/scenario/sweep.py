@@ -9,13 +9,11 @@ from dataclasses import dataclass
 from simulator.controllers.simulation import Simulation
 from simulator.errors import InputError, RunError, suggestion
 from simulator.kube.node import Node
-from simulator.scenario.result import RunResult, SweepResult, Variant
+from simulator.scenario.result import SEVERITY, RunResult, SweepResult, Variant
 from simulator.scenario.schema import Scenario, Sweep, parse_scenario, scenario_document, with_value
 from simulator.scenario.step import label_advice, selector_in
 from simulator.scenario.verdict import reaching_zero
 from simulator.scenario.words import counted
-
-_SEVERITY = {"problem": 0, "warning": 1, "ok": 2}
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +73,7 @@ def merged(variants: Sequence[Variant], names: list[str]) -> list[Variant]:
             s.cost_after or 0,
             s.evicted,
         )
-        return variant.passed, _SEVERITY[variant.outcome], *(-harm for harm in harms)
+        return variant.passed, SEVERITY[variant.outcome], *(-harm for harm in harms)
 
     return sorted((by_name[name] for name in names), key=badness)
 

@@ -10,6 +10,11 @@ from webapp.pages.parts import Link
 SECTIONS: dict[str, list[tuple[str, str]]] = {
     "": [
         ("Home", "home"),
+        ("Will it fit?", "fit"),
+        ("Ask a question", "gallery"),
+        ("Snapshots", "snapshots"),
+        ("Scenarios", "scenarios"),
+        ("Runs", "runs"),
     ],
 }
 

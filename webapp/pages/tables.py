@@ -19,7 +19,7 @@ from simulator.scenario.tables import Cell, Column, Table
 Linker = Callable[[str, str], str]
 """Given a column's kind and a name, the address of its page, or "" if it has none."""
 
-_SEARCHABLE_FROM, _LONG_TEXT = 9, 36
+_SEARCHABLE_FROM, _LONG_TEXT, _LONG_NAME = 9, 36, 42
 _SIGNALS = {
     "ok": "ok",
     "warning": "warning",
@@ -142,7 +142,7 @@ class TableView:
                 percent=min(100, round(float(cell or 0))) if bar else None,
             )
         if column.kind != "text" and text:
-            return CellView(text, "name" if len(text) <= 2 * _LONG_TEXT else "long", self._link(column.kind, text))
+            return CellView(text, "name" + " wraps" * (len(text) > _LONG_NAME), self._link(column.kind, text))
         signal = _SIGNALS.get(text, "") if column.name == "Outcome" else ""
         return CellView(text, "long" if len(text) > _LONG_TEXT else "name", signal=signal)
 

@@ -1,0 +1,196 @@
+"""The scenario builder: one document, edited as a form or as YAML."""
+
+from __future__ import annotations
+
+import inspect
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_http_methods, require_POST
+
+from simulator.errors import InputError, RunError
+from simulator.kube.meta import Document
+from simulator.kube.strict import convert_strictly
+from simulator.scenario import parse_scenario, read_scenario, scenario_document
+from simulator.scenario.schema import Metadata, Spec
+from simulator.scenario.step import Context, NodeStep, Step, WorkloadStep
+from simulator.scenario.steps import STEPS
+from simulator.scenario.words import counted, listed
+from webapp.accounts.roles import Role, needs
+from webapp.errors import Conflict
+from webapp.pages.common import (
+    borrowed_simulation,
+    chosen_snapshot,
+    explains_refusals,
+    number_in,
+    overview_of,
+    scenario_of,
+    snapshot_choices,
+    user_of,
+)
+from webapp.pages.gallery import starting_point
+from webapp.pages.struct_form import MOST_ROWS, Field, declared, edit_rows, fields_of, place_error, read_form
+from webapp.pages.suggestions import suggestions
+from webapp.pages.yaml_text import to_yaml
+from webapp.runs.models import Run
+from webapp.runs.services import start_run
+from webapp.scenarios.models import Scenario
+from webapp.scenarios.services import create_scenario, update_scenario
+
+_SETTINGS = tuple(key for key in declared(Spec) if key != "steps")
+_OWN_FIELDS_SHOWN = 3
+
+
+@dataclass(slots=True)
+class StepCard:
+    path: str
+    key: str
+    fields: list[Field]
+    error: str = ""
+
+    @property
+    def title(self) -> str:
+        return STEPS[self.key].title
+
+    @property
+    def about(self) -> str:
+        return (inspect.getdoc(STEPS[self.key]) or "").split("\n\n")[0]
+
+    @property
+    def has_target(self) -> bool:
+        return issubclass(STEPS[self.key], NodeStep | WorkloadStep)
+
+    @property
+    def split(self) -> tuple[list[Field], list[Field]]:
+        """The fields that are always shown, and those under "More options"."""
+        base = next((base for base in (NodeStep, WorkloadStep) if issubclass(STEPS[self.key], base)), Step)
+        most = len(base.__struct_fields__) + _OWN_FIELDS_SHOWN
+        shown = [
+            each
+            for position, each in enumerate(self.fields)
+            if position < most or each.is_set or each.declared.required
+        ]
+        return shown, [each for each in self.fields if each not in shown]
+
+
+def _from_form(form: QueryDict, errors: list[InputError]) -> Document:
+    steps = []
+    for position in range(min(MOST_ROWS, number_in(form.get("spec.steps:count")))):
+        if (key := form.get(f"spec.steps[{position}]:key", "")) in STEPS:
+            steps.append({key: read_form(STEPS[key], form, f"spec.steps[{position}].{key}", errors)})
+    document = scenario_of("", steps, **read_form(Spec, form, "spec", errors, _SETTINGS))
+    return document | {"metadata": read_form(Metadata, form, "metadata", errors)}
+
+
+def _start(request: HttpRequest, stored: Scenario | None) -> Document:
+    if stored:
+        return stored.document
+    if run := Run.objects.filter(pk=number_in(request.GET.get("run"))).first():
+        return run.scenario_document
+    if original := Scenario.objects.filter(pk=number_in(request.GET.get("copy"))).first():
+        document = original.document
+        return document | {"metadata": document["metadata"] | {"name": f"Copy of {original.name}"[:200]}}
+    snapshot = chosen_snapshot(request)
+    return starting_point(request.GET, overview_of(snapshot) if snapshot else None)
+
+
+def _show(
+    request: HttpRequest, stored: Scenario | None, document: Document | str, errors: list[InputError]
+) -> HttpResponse:
+    """As a form; or, given text, as YAML."""
+    snapshot = chosen_snapshot(request)
+    context: dict[str, Any] = {
+        "title": stored.name if stored else "New scenario",
+        "stored": stored,
+        "snapshot": snapshot,
+        "snapshots": snapshot_choices(snapshot),
+        "runs": stored.runs.select_related("snapshot").defer("scenario_json")[:5] if stored else (),
+    }
+    if isinstance(document, str):
+        return render(
+            request, "scenarios/builder.html", context | {"yaml": document, "as_yaml": True, "errors": errors}
+        )
+    cards = []
+    for position, (key, values) in enumerate(next(iter(step.items())) for step in document["spec"].get("steps", ())):
+        cards.append(
+            StepCard(f"spec.steps[{position}]", key, fields_of(STEPS[key], values, f"spec.steps[{position}].{key}"))
+        )
+    about, settings = (
+        fields_of(Metadata, document.get("metadata"), "metadata"),
+        fields_of(Spec, document["spec"], "spec", _SETTINGS),
+    )
+    fields, loose = [*about, *settings, *(each for card in cards for each in card.fields)], []
+    for error in (error for error in errors if not place_error(error, fields)):
+        if card := next((card for card in cards if (error.path or error.field).startswith(card.path)), None):
+            card.error = str(error).removeprefix(f"{card.path}.{card.key}: ")
+        else:
+            loose.append(error)
+    widgets = {inner.declared.widget for each in fields for inner in each.walk()}
+    context |= {
+        "about": about, "cards": cards, "settings": settings, "errors": loose, "invalid": bool(errors),
+        "step_types": sorted((step.title, key) for key, step in STEPS.items()),
+        "suggestions": suggestions(overview_of(snapshot), widgets) if snapshot else {},
+    }  # fmt: skip
+    return render(request, "scenarios/builder.html", context)
+
+
+@require_http_methods(["GET", "POST"])
+@explains_refusals
+def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    stored = get_object_or_404(Scenario, pk=pk) if pk else None
+    if request.method == "GET":
+        return _show(request, stored, _start(request, stored), [])
+    form, errors = request.POST, list[InputError]()
+    action = form.get("action", "")
+    draft = form["yaml"].replace("\r\n", "\n") if "yaml" in form else _from_form(form, errors)
+    if isinstance(draft, dict) and action not in ("save", "run", "yaml"):
+        if action == "step" and form.get("step") in STEPS:
+            draft["spec"]["steps"].append({form["step"]: {}})
+        edit_rows(draft, action if action != "add spec.steps" else "")
+        return _show(request, stored, draft, errors)
+    try:
+        if errors:
+            return _show(request, stored, draft, errors)
+        parsed = read_scenario(draft.encode(), "") if isinstance(draft, str) else parse_scenario(draft)
+    except (InputError, RunError) as error:
+        problem = error if isinstance(error, InputError) else InputError(str(error))
+        return _show(
+            request, stored, to_yaml(draft) if action == "yaml" and isinstance(draft, dict) else draft, [problem]
+        )
+    if action not in ("save", "run"):
+        document = scenario_document(parsed)
+        return _show(request, stored, to_yaml(document) if action == "yaml" else document, [])
+    stored = update_scenario(stored, parsed) if stored else create_scenario(parsed, user_of(request))
+    if action == "run" and (snapshot := chosen_snapshot(request)):
+        try:
+            return redirect(start_run(snapshot, stored, user_of(request)))
+        except (InputError, Conflict) as error:
+            messages.error(request, f"Saved, but not run: {error}")
+    else:
+        messages.success(request, "Saved. Secrets, env values and commands in manifests are never kept.")
+    return redirect("scenario", stored.pk)
+
+
+@needs(Role.VIEWER)
+@require_POST
+@explains_refusals
+def matches(request: HttpRequest, position: int) -> HttpResponse:
+    """What one step's choice of nodes or workloads comes to in the snapshot."""
+    snapshot, key = chosen_snapshot(request), request.POST.get(f"spec.steps[{position}]:key", "")
+    base = next((base for base in (NodeStep, WorkloadStep) if key in STEPS and issubclass(STEPS[key], base)), None)
+    if snapshot is None or base is None:
+        return HttpResponse()
+    try:
+        step = convert_strictly(read_form(base, request.POST, f"spec.steps[{position}].{key}", []), base)
+        with borrowed_simulation(snapshot) as sim:
+            names = step.chosen(Context(sim)) if isinstance(step, NodeStep) else [w.key for w in step.chosen(sim)]
+        noun = "node" if base is NodeStep else "workload"
+        signal, text = "", f"Matches {counted(len(names), noun)} in the snapshot: {listed(names)}."
+        if not names:
+            text = "No nodes chosen yet. In a sweep, this step takes each variant's nodes."
+    except InputError as error:
+        signal, text = "warning", f"In the snapshot, {error.problem}. {error.fix}"
+    return render(request, "scenarios/matches.html", {"signal": signal, "text": text})

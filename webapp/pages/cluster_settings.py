@@ -1,0 +1,48 @@
+"""A cluster's node groups and prices, which every run on its snapshots starts from."""
+
+from __future__ import annotations
+
+import msgspec
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_http_methods
+
+from simulator.errors import InputError
+from simulator.scenario.fleet_settings import FleetSettings, parse_fleet_settings
+from webapp.clusters.models import Cluster
+from webapp.clusters.services import update_cluster
+from webapp.pages.common import explains_refusals, overview_of, usable_snapshots
+from webapp.pages.struct_form import edit_rows, fields_of, place_error, read_form
+from webapp.pages.suggestions import suggestions
+
+
+@require_http_methods(["GET", "POST"])
+@explains_refusals
+def edit(request: HttpRequest, pk: int) -> HttpResponse:
+    cluster, errors = get_object_or_404(Cluster, pk=pk), list[InputError]()
+    document = {"nodeGroups": cluster.node_groups, "prices": cluster.prices}
+    if request.method == "POST":
+        document = read_form(FleetSettings, request.POST, "", errors)
+        edit_rows(document, request.POST.get("action", ""))
+    if request.POST.get("action") == "save" and not errors:
+        try:
+            clean = msgspec.to_builtins(parse_fleet_settings(document.get("nodeGroups", ()), document.get("prices")))
+            groups, prices = list(clean.get("nodeGroups", ())), clean.get("prices", {})
+            update_cluster(cluster, cluster.name, cluster.description, node_groups=groups, prices=prices)
+        except InputError as error:
+            errors.append(error)
+        else:
+            messages.success(
+                request, "Saved. New runs on this cluster use these, unless their scenario says otherwise."
+            )
+            return redirect("cluster-settings", pk)
+    fields, newest = fields_of(FleetSettings, document, ""), usable_snapshots().filter(cluster=cluster).first()
+    context = {
+        "title": f"Node groups and prices of {cluster.name}",
+        "snapshot": newest,
+        "settings": fields,
+        "errors": [error for error in errors if not place_error(error, fields)],
+        "suggestions": suggestions(overview_of(newest), {"group", "nodeSelector"}) if newest else {},
+    }
+    return render(request, "cluster_settings.html", context)

@@ -1,0 +1,140 @@
+"""What the views share: who is asking, which snapshot they mean, and how a refusal reaches them."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any
+from urllib.parse import quote
+
+from django.contrib import messages
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
+
+from simulator.controllers.simulation import Simulation
+from simulator.errors import InputError
+from simulator.kube.meta import Document
+from simulator.scenario import parse_scenario
+from simulator.scenario.overview import Digest, Overview
+from webapp.accounts.models import User
+from webapp.errors import Conflict
+from webapp.jobs.files import Unreadable
+from webapp.jobs.models import Queue, Status
+from webapp.pages.tables import Linker
+from webapp.runs.models import Run
+from webapp.runs.services import start_run
+from webapp.scenarios.models import Scenario
+from webapp.scenarios.services import unsaved_scenario
+from webapp.snapshots import overviews
+from webapp.snapshots.models import Snapshot
+from webapp.snapshots.services import load_contents
+
+View = Callable[..., HttpResponse]
+_MOST_OFFERED = 100
+_lock = threading.RLock()
+_simulations: dict[tuple[str, bytes], Simulation] = {}
+
+
+def user_of(request: HttpRequest) -> User:
+    assert isinstance(request.user, User)
+    return request.user
+
+
+def explains_refusals(view: View) -> View:
+    """A refused POST goes back to its page with the reason; a page that cannot be shown says why."""
+
+    @wraps(view)
+    def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        try:
+            return view(request, *args, **kwargs)
+        except (InputError, Conflict, Unreadable) as error:
+            if request.method != "POST":
+                return render(request, "problem.html", {"title": "Cannot show this", "problem": str(error)}, status=409)
+            messages.error(request, str(error))
+            back = request.headers.get("Referer", "")
+            return redirect(back if url_has_allowed_host_and_scheme(back, request.get_host()) else "home")
+
+    return guarded
+
+
+def number_in(text: str | None) -> int:
+    """An id from a query string; 0, which no row has, for anything else."""
+    return int(text) if text and text.isascii() and text.isdecimal() and len(text) < 16 else 0
+
+
+def usable_snapshots() -> QuerySet[Snapshot]:
+    return Snapshot.objects.filter(status=Status.SUCCEEDED).select_related("cluster")
+
+
+def chosen_snapshot(request: HttpRequest) -> Snapshot | None:
+    """The one that the request names, or else the one last looked at, or else the newest."""
+    wanted = number_in(
+        request.POST.get("snapshot") or request.GET.get("snapshot") or request.COOKIES.get("whatif_snapshot")
+    )
+    return usable_snapshots().filter(pk=wanted).first() or usable_snapshots().first()
+
+
+def snapshot_choices(chosen: Snapshot | None) -> list[Snapshot]:
+    recent = list(usable_snapshots()[:_MOST_OFFERED])
+    return recent if chosen is None or chosen in recent else [chosen, *recent]
+
+
+def _ensure_overview(snapshot: Snapshot) -> None:
+    if not overviews.is_stored(snapshot):
+        with _lock:
+            if not overviews.is_stored(snapshot):
+                overviews.store_overview(snapshot, load_contents(snapshot))
+
+
+def overview_of(snapshot: Snapshot) -> Overview:
+    _ensure_overview(snapshot)
+    return overviews.read_overview(snapshot)
+
+
+def digest_of(snapshot: Snapshot) -> Digest:
+    _ensure_overview(snapshot)
+    return overviews.read_digest(snapshot)
+
+
+@contextmanager
+def borrowed_simulation(snapshot: Snapshot) -> Iterator[Simulation]:
+    """For questions that take milliseconds. The last snapshot asked about stays loaded, and one thread has it."""
+    key = (str(snapshot.key), overviews.settings_of(snapshot))
+    with _lock:
+        if key not in _simulations:
+            _simulations.clear()
+            _simulations[key] = overviews.simulation_of(load_contents(snapshot), key[1])[0]
+        with _simulations[key].cluster.fork():
+            yield _simulations[key]
+
+
+def links_into(snapshot: Snapshot) -> Linker:
+    """Names that the snapshot has lead to their pages; those that a run made up have none."""
+    found, base = overview_of(snapshot), reverse("snapshot", args=[snapshot.pk])
+    nodes, workloads = {node.name for node in found.nodes}, {each.key for each in found.workloads}
+    pods: set[str] = set()
+
+    def link(kind: str, name: str) -> str:
+        if kind == "pod" and not pods:
+            pods.update(f"{w.key.partition('/')[0]}/{pod.name}" for w in found.workloads for pod in w.pods)
+        return (
+            f"{base}{kind}s/{quote(name)}/" if name in {"node": nodes, "workload": workloads, "pod": pods}[kind] else ""
+        )
+
+    return link
+
+
+def scenario_of(name: str, steps: list[Document], description: str = "", **spec: Any) -> Document:
+    metadata = {"name": name[:200]} | ({"description": description} if description else {})
+    return {"apiVersion": "whatif/v1", "kind": "Scenario", "metadata": metadata, "spec": {"steps": steps} | spec}
+
+
+def ask(request: HttpRequest, snapshot: Snapshot, document: Document, queue: Queue = Queue.RUNS) -> Run:
+    """Run a scenario that is not saved."""
+    scenario: Scenario = unsaved_scenario(parse_scenario(document))
+    return start_run(snapshot, scenario, user_of(request), queue=queue)

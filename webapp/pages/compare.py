@@ -1,0 +1,147 @@
+"""Two snapshots, or several runs, side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_GET
+
+from simulator.report.run import monthly
+from simulator.scenario.overview import Overview, WorkloadRow
+from simulator.scenario.result import RunResult
+from simulator.scenario.tables import Cell, Column, Table, table
+from webapp.jobs.models import Status
+from webapp.pages.common import explains_refusals, links_into, number_in, overview_of, usable_snapshots
+from webapp.pages.figures import a_month, changes, gib
+from webapp.pages.tables import render_tables, views_of
+from webapp.runs.models import Run
+from webapp.runs.services import load_result
+
+_MOST_RUNS = 6
+_MEASURES: dict[str, Callable[[RunResult], Cell]] = {
+    "Pods placed": lambda r: r.summary.placed,
+    "Newly pending": lambda r: r.summary.pending - r.summary.pending_before,
+    "Evicted": lambda r: r.summary.evicted,
+    "Rescheduled": lambda r: r.summary.rescheduled,
+    "Blocked": lambda r: r.summary.blocked,
+    "Lost for good": lambda r: r.summary.lost,
+    "Workloads down": lambda r: r.summary.workloads_down,
+    "Lowest availability": lambda r: f"{r.summary.lowest_availability:.0f}%",
+    "Nodes added": lambda r: r.summary.nodes_added,
+    "Nodes removed": lambda r: r.summary.nodes_removed,
+    "Cost a month, after": lambda r: a_month(r.summary.cost_after),
+}
+
+
+def _size(workload: WorkloadRow | None) -> tuple[int, float, float]:
+    """Its replicas, and the largest one's requests."""
+    pods = workload.pods if workload else []
+    return (
+        len(pods),
+        max((pod.cpu for pod in pods), default=0) / 1000,
+        gib(max((pod.memory for pod in pods), default=0)),
+    )
+
+
+def _step(old: float, new: float) -> str:
+    return f"{old:,g}" if old == new else f"{old:,g} → {new:,g}"
+
+
+def _snapshot_tables(old: Overview, new: Overview) -> list[Table]:
+    was, now = ({(each.key, each.kind): each for each in side.workloads} for side in (old, new))
+    workloads: list[list[Cell]] = []
+    for key in sorted(was.keys() | now.keys()):
+        before, after = _size(was.get(key)), _size(now.get(key))
+        if before != after:
+            change = "new" if key not in was else "gone" if key not in now else "changed"
+            workloads.append([*key, change, *map(_step, before, after)])
+    old_groups, new_groups = ({each.name: each for each in side.groups} for side in (old, new))
+    groups: list[list[Cell]] = []
+    for name in sorted(old_groups.keys() | new_groups.keys()):
+        pair = [side.get(name) for side in (old_groups, new_groups)]
+        groups.append(
+            [name, *(each.size if each else 0 for each in pair), *(monthly(each.cost) if each else 0 for each in pair)]
+        )
+    old_nodes, new_nodes = ({each.name: each for each in side.nodes} for side in (old, new))
+    nodes: list[list[Cell]] = [
+        [name, "new" if name in new_nodes else "gone", each.group, each.zone, each.instance_type]
+        for name, each in sorted((old_nodes | new_nodes).items())
+        if (name in old_nodes) != (name in new_nodes)
+    ]
+    sizes = ("Replicas", "CPU each (cores)", "Memory each (GiB)")
+    return [
+        table(
+            "Workloads that changed",
+            {"Workload": "workload", "Kind": "text", "Change": "text", **dict.fromkeys(sizes, "number")},
+            workloads,
+        ),
+        table(
+            "Node groups",
+            {
+                "Group": "text",
+                "Nodes before": "number",
+                "Nodes after": "number",
+                "A month before": "money",
+                "A month after": "money",
+            },
+            groups,
+        ),
+        table(
+            "Nodes that came or went",
+            {"Node": "node", "Change": "text", "Group": "text", "Zone": "text", "Type": "text"},
+            nodes,
+        ),
+    ]
+
+
+@require_GET
+@explains_refusals
+def snapshots(request: HttpRequest) -> HttpResponse:
+    chosen = list(usable_snapshots().filter(pk__in=map(number_in, request.GET.getlist("snapshot")[:10])).order_by("id"))
+    if len(chosen) != 2:
+        messages.warning(request, "Tick exactly two imported snapshots to compare.")
+        return redirect("snapshots")
+    old, new = map(overview_of, chosen)
+    context = {
+        "title": "Compare snapshots",
+        "old": chosen[0],
+        "new": chosen[1],
+        "changed": changes(old.digest, new.digest),
+    }
+    return render_tables(
+        request, "snapshots/compare.html", context, views_of(request, _snapshot_tables(old, new), links_into(chosen[1]))
+    )
+
+
+def _across(title: str, first: Column, runs: list[Run], values: list[dict[str, Cell]], missing: Cell) -> Table:
+    names = dict.fromkeys(name for each in values for name in each)
+    columns = [first, *(Column(f"Run {run.pk}", "number") for run in runs)]
+    return Table(title, columns, [[name, *(each.get(name, missing) for each in values)] for name in names])
+
+
+@require_GET
+@explains_refusals
+def runs(request: HttpRequest) -> HttpResponse:
+    wanted = Run.objects.filter(pk__in=map(number_in, request.GET.getlist("run")[:50]), status=Status.SUCCEEDED)
+    chosen = list(wanted.select_related("snapshot__cluster").order_by("id"))
+    if not 2 <= len(chosen) <= _MOST_RUNS:
+        messages.warning(request, f"Tick from two to {_MOST_RUNS} finished runs to compare.")
+        return redirect("runs")
+    results, workload = [load_result(run) for run in chosen], Column("Workload", "workload")
+    short: list[dict[str, Cell]] = [
+        {e.workload: e.wanted - e.after for e in r.availability if e.after < e.wanted} for r in results
+    ]
+    headroom = [{k: v for step in r.steps for k, v in step.data.get("headroom", {}).items()} for r in results]
+    tables = [
+        _across(
+            "Outcome", Column("Measure"), chosen, [{k: read(r) for k, read in _MEASURES.items()} for r in results], None
+        ),
+        _across("More replicas that fit", workload, chosen, headroom, None),
+        _across("Nodes at the end", Column("Group"), chosen, [{g.name: g.after for g in r.groups} for r in results], 0),
+        _across("Replicas short at the end", workload, chosen, short, 0),
+    ]
+    views = views_of(request, tables, links_into(chosen[-1].snapshot))
+    return render_tables(request, "runs/compare.html", {"title": "Compare runs", "runs": chosen}, views)

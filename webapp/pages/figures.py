@@ -1,0 +1,45 @@
+"""Figures as the pages write them."""
+
+from __future__ import annotations
+
+from simulator.kube.quantity import CPU, MEMORY, describe_amount
+from simulator.scenario.overview import Digest
+from simulator.scenario.words import HOURS_PER_MONTH, money
+from webapp.pages.parts import Stat
+
+
+def share(part: int, whole: int) -> float | None:
+    return round(100 * part / whole, 1) if whole else None
+
+
+def a_month(hourly: float | None) -> str:
+    return "unknown" if hourly is None else money(hourly * HOURS_PER_MONTH)
+
+
+def gib(amount: int) -> float:
+    return round(amount / 2**30, 2)
+
+
+def requested(label: str, resource: str, used: dict[str, int], size: dict[str, int]) -> Stat:
+    percent = share(used.get(resource, 0), size.get(resource, 0))
+    note = f"of {describe_amount(resource, size.get(resource, 0))}"
+    return Stat(label, "none" if percent is None else f"{percent:.0f}%", note)
+
+
+def digest_stats(digest: Digest) -> list[Stat]:
+    return [
+        Stat("Nodes", f"{digest.nodes:,}"),
+        Stat("Pods", f"{digest.pods:,}"),
+        Stat("Pending", f"{digest.pending:,}", signal="warning" * bool(digest.pending)),
+        requested("CPU requested", CPU, digest.requested, digest.allocatable),
+        requested("Memory requested", MEMORY, digest.requested, digest.allocatable),
+        Stat("Cost a month", a_month(digest.cost), "Some nodes have no price" * (digest.cost is None)),
+    ]
+
+
+def changes(old: Digest, new: Digest) -> str:
+    steps = {"nodes": new.nodes - old.nodes, "pods": new.pods - old.pods, "pending": new.pending - old.pending}
+    parts = [f"{step:+,} {noun}" for noun, step in steps.items() if step]
+    if old.cost is not None and new.cost is not None and new.cost != old.cost:
+        parts.append(f"{'+' * (new.cost > old.cost)}{a_month(new.cost - old.cost)} a month")
+    return ", ".join(parts) or "the same nodes, pods and cost"

@@ -1,0 +1,70 @@
+"""Every cluster at a glance; or, on a first visit, how to get one in."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from django.db.models import F, Max, Window
+from django.db.models.functions import RowNumber
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_GET, require_POST
+
+from simulator.scenario.findings import Finding
+from webapp.demo import load_demo
+from webapp.jobs.files import Unreadable
+from webapp.pages.common import digest_of, usable_snapshots, user_of
+from webapp.pages.figures import changes, digest_stats
+from webapp.pages.parts import Stat
+from webapp.pages.snapshots import import_context
+from webapp.runs.models import Run
+from webapp.schedules.models import VERDICTS, Rerun
+from webapp.snapshots.models import Snapshot
+
+
+@dataclass(frozen=True, slots=True)
+class Glance:
+    snapshot: Snapshot
+    previous: Snapshot | None
+    stats: list[Stat]
+    findings: list[Finding]
+    changed: str
+    problem: str = ""
+    checks: list[Rerun] = field(default_factory=list)
+
+
+def _glance(snapshot: Snapshot, previous: Snapshot | None) -> Glance:
+    try:
+        digest = digest_of(snapshot)
+        changed = changes(digest_of(previous), digest) if previous else ""
+    except Unreadable as error:
+        return Glance(snapshot, None, [], [], "", str(error))
+    return Glance(snapshot, previous, digest_stats(digest), digest.findings, changed)
+
+
+@require_GET
+def home(request: HttpRequest) -> HttpResponse:
+    if not Snapshot.objects.exists():
+        return render(request, "snapshots/import.html", import_context() | {"title": "Welcome", "first_visit": True})
+    newest_two = (
+        usable_snapshots()
+        .annotate(age=Window(RowNumber(), partition_by=F("cluster"), order_by="-id"))
+        .filter(age__lte=2)
+    )
+    histories: dict[int | None, list[Snapshot]] = {}
+    for snapshot in newest_two.order_by("-id"):
+        histories.setdefault(snapshot.cluster_id, []).append(snapshot)
+    glances = [_glance(each[0], each[1] if cluster and len(each) > 1 else None) for cluster, each in histories.items()]
+    latest = (
+        Rerun.objects.filter(state__in=VERDICTS, schedule__enabled=True).values("schedule").annotate(last=Max("id"))
+    )
+    for rerun in Rerun.objects.filter(pk__in=latest.values("last")).select_related("schedule").defer("facts"):
+        for glance in (each for each in glances if each.snapshot.cluster_id == rerun.schedule.cluster_id):
+            glance.checks.append(rerun)
+    runs = Run.objects.select_related("snapshot").defer("scenario_json")[:8]
+    return render(request, "home.html", {"title": "Home", "glances": glances, "runs": runs})
+
+
+@require_POST
+def demo(request: HttpRequest) -> HttpResponse:
+    return redirect("snapshot", load_demo(user_of(request))[0].pk)

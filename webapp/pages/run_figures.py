@@ -1,0 +1,91 @@
+"""A run's figures and pictures."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+
+from simulator.scenario.result import RunResult, StepResult
+from simulator.scenario.tables import Cell, Table, table
+from webapp.pages import charts
+from webapp.pages.figures import a_month
+from webapp.pages.parts import Stat
+
+_PENDING, _LOST = "Still pending", "Not replaced"
+_MOST_BANDS, _MOST_BARS = 10, 20
+
+
+def run_stats(result: RunResult) -> list[Stat]:
+    s, new = result.summary, result.summary.pending - result.summary.pending_before
+    nodes = sum(group.after for group in result.groups)
+    moves = [f"{count:,} {verb}" for verb, count in (("added", s.nodes_added), ("removed", s.nodes_removed)) if count]
+    if s.cost_before is None or s.cost_after is None:
+        cost = "Some nodes have no price"
+    else:
+        change = s.cost_after - s.cost_before
+        cost = f"{'+' * (change > 0)}{a_month(change)}" if change else "unchanged"
+    earlier = f"and {s.pending_before:,} from before" * bool(s.pending_before)
+    outage = "problem" if s.workloads_down else "warning" * (not s.lowest_availability)
+    return [
+        Stat("Placed", f"{s.placed:,}"),
+        Stat("Newly pending", f"{new:,}", earlier, "problem" * bool(new)),
+        Stat("Evicted", f"{s.evicted:,}", f"{s.rescheduled:,} rescheduled" * bool(s.evicted)),
+        Stat("Blocked", f"{s.blocked:,}", signal="problem" * bool(s.blocked)),
+        Stat("Lowest availability", f"{s.lowest_availability:.0f}%", "of any one workload", outage),
+        Stat("Nodes", f"{nodes:,}", ", ".join(moves) or "unchanged"),
+        Stat("Cost a month", a_month(s.cost_after), cost),
+    ]
+
+
+def each_eviction(result: RunResult) -> Table:
+    rows: list[list[Cell]] = [
+        [e.pod, e.source, e.to or (_PENDING if e.replacement else _LOST), e.cause + f": {e.detail}" * bool(e.detail)]
+        for e in result.evictions
+    ]
+    return table("Each eviction", {"Pod": "pod", "From": "node", "Likely to": "node", "Cause": "text"}, rows)
+
+
+def _places(names: Iterable[str], result: RunResult) -> dict[str, str]:
+    """Nodes by name while they are few, and otherwise by group and zone."""
+    wanted = set(names)
+    if len(wanted) <= _MOST_BANDS:
+        return {name: name for name in wanted}
+    nodes = [node for node in result.nodes if node.name in wanted]
+    places = {n.name: f"{'new in ' * (n.before is None)}{n.group}{f', {n.zone}' * bool(n.zone)}" for n in nodes}
+    kept = dict(Counter(places.values()).most_common(_MOST_BANDS))
+    return {name: places[name] if places.get(name) in kept else "elsewhere" for name in wanted}
+
+
+def eviction_flow(result: RunResult) -> charts.Chart | None:
+    if not result.evictions:
+        return None
+    sources = _places((each.source for each in result.evictions), result)
+    ends = _places((each.to for each in result.evictions if each.to), result)
+    moves = Counter(
+        (sources[e.source], ends[e.to] if e.to else _PENDING if e.replacement else _LOST) for e in result.evictions
+    )
+    return charts.flow("Where evicted pods land", moves, {_PENDING: "problem", _LOST: "warning"})
+
+
+def sweep_chart(result: RunResult) -> charts.Chart | None:
+    if not result.sweep:
+        return None
+    rows = [
+        (each.name, (s.pending - s.pending_before, s.blocked + s.lost, s.placed))
+        for each in result.sweep.variants[:_MOST_BARS]
+        if (s := each.summary)
+    ]
+    series = (("Left pending", "problem"), ("Blocked or lost", "warning"), ("Placed", ""))
+    return charts.bars("Pods in each variant, worst first", rows, series)
+
+
+def wave_chart(step: StepResult) -> charts.Chart | None:
+    waves = step.data.get("waves")
+    if not (step.step == "upgrade" and waves):
+        return None
+    points = [
+        (str(each["number"]), each["moves"], "problem" * bool(step.problem and each is waves[-1])) for each in waves
+    ]
+    return charts.columns(
+        "Pods moved in each wave", points, [("Moved", "")] + [("Stuck here", "problem")] * bool(step.problem)
+    )

@@ -1,0 +1,113 @@
+"""Importing snapshots, and each one's first page."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_GET, require_http_methods, require_POST
+
+from simulator.errors import InputError
+from simulator.ingest import EXPORT_COMMAND, EXTRA_EXPORTS
+from simulator.scenario.overview import Overview
+from webapp.clusters.models import Cluster
+from webapp.pages.common import ask, digest_of, explains_refusals, overview_of, scenario_of, user_of
+from webapp.pages.figures import digest_stats
+from webapp.pages.jobs import progress_context
+from webapp.pages.node_map import node_map
+from webapp.pages.parts import Link
+from webapp.scenarios.models import Scenario
+from webapp.snapshots.models import Snapshot
+from webapp.snapshots.services import create_snapshot, update_snapshot
+
+
+def import_context() -> dict[str, Any]:
+    clusters = Cluster.objects.values_list("name", flat=True)
+    return {"title": "Import a snapshot", "command": EXPORT_COMMAND, "extras": EXTRA_EXPORTS, "clusters": clusters}
+
+
+def snapshot_or_404(pk: int) -> Snapshot:
+    return get_object_or_404(Snapshot.objects.select_related("cluster"), pk=pk)
+
+
+def frame(snapshot: Snapshot, found: Overview, current: str) -> dict[str, Any]:
+    """The heading and tabs of a snapshot's pages."""
+    sections = {
+        "snapshot": ("Overview", None),
+        "nodes": ("Nodes", len(found.nodes)),
+        "workloads": ("Workloads", len(found.workloads)),
+        "groups": ("Node groups", len(found.groups)),
+        "pending": ("Pending", len(found.pending)),
+    }
+    tabs = [Link(label, reverse(name, args=[snapshot.pk]), name == current, n) for name, (label, n) in sections.items()]
+    return {"title": snapshot.name, "snapshot": snapshot, "tabs": tabs}
+
+
+@require_GET
+def index(request: HttpRequest) -> HttpResponse:
+    page = Paginator(Snapshot.objects.select_related("cluster"), 25).get_page(request.GET.get("page"))
+    return render(request, "snapshots/list.html", {"title": "Snapshots", "page": page})
+
+
+@require_http_methods(["GET", "POST"])
+def upload(request: HttpRequest) -> HttpResponse:
+    if request.method == "GET":
+        return render(request, "snapshots/import.html", import_context())
+    by_script, form = request.headers.get("Accept") == "application/json", request.POST
+    try:
+        snapshot = create_snapshot(
+            request.FILES.getlist("file"), user_of(request),
+            name=form.get("name", ""), cluster=form.get("cluster", ""), paths=form.getlist("path"),
+        )  # fmt: skip
+    except InputError as error:
+        if by_script:
+            return JsonResponse({"error": str(error)}, status=400)
+        return render(request, "snapshots/import.html", import_context() | {"error": str(error)}, status=400)
+    url = reverse("snapshot", args=[snapshot.pk])
+    return JsonResponse({"url": url}) if by_script else redirect(url)
+
+
+@require_GET
+@explains_refusals
+def detail(request: HttpRequest, pk: int) -> HttpResponse:
+    snapshot = snapshot_or_404(pk)
+    context = progress_context(snapshot) | {"title": snapshot.name, "snapshot": snapshot}
+    if not snapshot.succeeded:
+        return render(request, "snapshots/unfinished.html", context)
+    found = overview_of(snapshot)
+    context |= frame(snapshot, found, "snapshot") | {
+        "stats": digest_stats(found.digest),
+        "findings": found.digest.findings,
+        "map": node_map(request, snapshot, found.nodes) if found.nodes else None,
+        "assumptions": found.assumptions,
+        "examples": Scenario.objects.filter(is_example=True).defer("document_json") if snapshot.is_demo else (),
+        "runs": snapshot.runs.defer("scenario_json")[:5],
+        "clusters": Cluster.objects.values_list("name", flat=True),
+    }
+    response = render(request, "snapshots/detail.html", context)
+    response.set_cookie("whatif_snapshot", str(pk), httponly=True, samesite="Lax", secure=request.is_secure())
+    return response
+
+
+@require_POST
+@explains_refusals
+def rename(request: HttpRequest, pk: int) -> HttpResponse:
+    name, cluster = request.POST.get("name", ""), request.POST.get("cluster", "")
+    update_snapshot(snapshot_or_404(pk), user_of(request), name=name, cluster=cluster)
+    messages.success(request, "Saved.")
+    return redirect("snapshot", pk)
+
+
+@require_POST
+@explains_refusals
+def show_finding(request: HttpRequest, pk: int, position: int) -> HttpResponse:
+    snapshot = snapshot_or_404(pk)
+    findings = digest_of(snapshot).findings
+    if position >= len(findings):
+        raise Http404
+    finding = findings[position]
+    return redirect(ask(request, snapshot, scenario_of(finding.scenario, finding.steps, finding.detail)))

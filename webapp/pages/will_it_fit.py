@@ -1,0 +1,61 @@
+"""Paste a manifest, and get the verdict, the grid and the number of replicas that fit, as a run of its own."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods
+
+from simulator.controllers.apply import makes_pods
+from simulator.errors import InputError
+from simulator.kube.meta import Document
+from simulator.kube.strict import Strict
+from simulator.scenario.step import about
+from simulator.scenario.steps.apply import cleaned
+from simulator.scenario.words import listed
+from webapp.jobs.models import Queue
+from webapp.pages.common import ask, chosen_snapshot, explains_refusals, overview_of, scenario_of, snapshot_choices
+from webapp.pages.struct_form import fields_of, place_error, read_form
+from webapp.pages.suggestions import suggestions
+
+
+class Question(Strict):
+    manifests: Annotated[str, about("Rendered YAML or JSON, as from helm template. Secrets are not kept.", "manifests")]
+    namespace: Annotated[str, about("For objects that name none.", "namespace")] = "default"
+    scale_up: Annotated[bool, about("Let node groups grow if it does not fit as they are.")] = False
+    scheduler_config: Annotated[Any, about("A KubeSchedulerConfiguration, if yours is not the default.", "yaml")] = None
+
+
+def _scenario(asked: Document) -> Document:
+    manifests = cleaned(asked.get("manifests", ""))
+    if not (names := [each["metadata"]["name"] for each in manifests if makes_pods(each)]):
+        raise InputError("holds no Pod and no workload", field="manifests", fix="Paste a Deployment or the like.")
+    where = {"manifests": manifests, "namespace": asked.get("namespace", "default")}
+    steps: list[Document] = [{"capacity": where}, {"apply": where}]
+    steps += [{"scaleUp": {}}] * asked.get("scaleUp", False)
+    return scenario_of(f"Will {listed(names, 2)} fit?", steps, schedulerConfig=asked.get("schedulerConfig", {}))
+
+
+@require_http_methods(["GET", "POST"])
+@explains_refusals
+def will_it_fit(request: HttpRequest) -> HttpResponse:
+    snapshot, errors = chosen_snapshot(request), list[InputError]()
+    asked = read_form(Question, request.POST, "", errors) if request.method == "POST" else {}
+    if request.method == "POST" and snapshot and not errors:
+        try:
+            return redirect(ask(request, snapshot, _scenario(asked), Queue.QUICK))
+        except InputError as error:
+            error.field = error.field.removeprefix("spec.")
+            errors.append(error)
+    fields = fields_of(Question, asked, "")
+    context = {
+        "title": "Will it fit?",
+        "fields": fields,
+        "errors": [error for error in errors if not place_error(error, fields)],
+        "snapshot": snapshot,
+        "snapshots": snapshot_choices(snapshot),
+        "suggestions": suggestions(overview_of(snapshot), {"namespace"}) if snapshot else {},
+    }
+    return render(request, "fit.html", context)
