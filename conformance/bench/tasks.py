@@ -109,6 +109,18 @@ def scale_up(subject: Subject) -> Figures:
 
 
 @task
+def optimize(subject: Subject) -> Figures:
+    """Twenty types of the built-in price table."""
+    families, sizes = ("m6i", "c6i", "r6i", "m6a", "c6a"), ("xlarge", "2xlarge", "4xlarge", "8xlarge")
+    step = {"optimize": {"candidates": [f"{family}.{size}" for family in families for size in sizes]}}
+    run = timed("run", snapshot=subject.snapshot, scenario=scenario(step))
+    found = run.answer["steps"][0]["data"]
+    if found["gapPercent"] is None:
+        raise ProductError(run.answer["steps"][0]["problem"])
+    return {"nodes": found["best"]["nodes"], "above lower bound %": found["gapPercent"]} | costs(run)
+
+
+@task
 def scale_down(subject: Subject) -> Figures:
     run = timed("run", snapshot=subject.snapshot, scenario=scenario({"scaleDown": {}}))
     return {

@@ -55,6 +55,10 @@ class Growth:
         return added
 
     def _round(self, pods: list[Pod]) -> dict[str, Offer]:
+        added = self._grow_one_group(pods)
+        return self._grow_one_group(pods) if not added and self.offers.forget_stale() else added
+
+    def _grow_one_group(self, pods: list[Pod]) -> dict[str, Offer]:
         samples = self.offers.samples(pods)
         kinds = [kind for group in self.groups for kind in self.offers.kinds(group, pods, self.allowance)]
         estimates = [found for kind in kinds if (found := self._estimate(kind, kinds, pods, samples))]
@@ -104,6 +108,7 @@ class Growth:
                 ]
                 if len(offers) == len(added):
                     fork.commit()
+                    self.offers.stale = True
                     for offer in offers:
                         self.allowance.take(offer)
                     return added

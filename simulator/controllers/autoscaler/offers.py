@@ -77,6 +77,14 @@ class Offers:
         self._kinds: dict[tuple[str, str, bool | None], Kind] = {}
         self._samples: dict[tuple[str, str, bool | None], Offer] = {}
         self._takes: dict[Offer, dict[Hashable, bool]] = {}
+        self.stale = False
+        """Whether pods have moved since `takers` began to remember, as a rollout's old ones do."""
+
+    def forget_stale(self) -> bool:
+        was_stale, self.stale = self.stale, False
+        if was_stale:
+            self._takes.clear()
+        return was_stale
 
     def kinds(self, group: Group, pods: Sequence[Pod], allowance: Allowance | None = None) -> list[Kind]:
         if not (group.has_template and group.zones):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from simulator.cluster import Ints
 from simulator.cluster.budgets import BudgetState, budgets_covering
 from simulator.controllers.autoscaler.drain_rules import is_daemon
 from simulator.controllers.autoscaler.expanders import worth
@@ -36,7 +37,9 @@ def budget_holder(sim: Simulation, pod: Pod, states: dict[str, BudgetState]) -> 
 
 
 class Removal:
-    def __init__(self, sim: Simulation, node: str, expendable_below: int) -> None:
+    def __init__(self, sim: Simulation, node: str, expendable_below: int, preference: Ints | None = None) -> None:
+        """With `preference`, a pod takes the feasible row lowest in it, unscored. That is for rehearsals only."""
+        self._preference = preference
         self._sim, self._node, self._expendable_below = sim, node, expendable_below
         self._waiting: list[tuple[Pod, Pod | None]] = []
 
@@ -99,10 +102,14 @@ class Removal:
                 return self._homeless(*still[0]) if still else None
 
     def _lands(self, pod: Pod, replacement: Pod | None) -> bool:
-        sim = self._sim
-        if replacement is None:  # nothing brings it back, but the autoscaler still wants room for it
-            return len(sim.scheduler.filter(self._successor(pod, None), sim.cluster).rows) > 0
-        return sim.schedule(self._successor(pod, replacement), may_preempt=False) is not None
+        sim, successor = self._sim, self._successor(pod, replacement)
+        if replacement and self._preference is None:
+            return sim.schedule(successor, may_preempt=False) is not None
+        attempt = sim.scheduler.filter(successor, sim.cluster)
+        if replacement is None or self._preference is None or not len(attempt.rows):
+            return len(attempt.rows) > 0  # the autoscaler wants room even for a pod that nothing brings back
+        row = attempt.rows[self._preference.take(attempt.rows).argmin()]
+        return isinstance(sim.scheduler.bind(attempt, sim.cluster.nodes.at(row).name), Pod)
 
     def _successor(self, pod: Pod, replacement: Pod | None) -> Pod:
         cluster = self._sim.cluster

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 
+from simulator.cluster import Ints
 from simulator.cluster.budgets import BudgetState
 from simulator.controllers.autoscaler.drain_rules import is_daemon
 from simulator.controllers.autoscaler.families import ANNOTATION, DrainRule, Hold, ScaleDownOptions, chain_of
@@ -13,7 +14,6 @@ from simulator.controllers.fleet.recognition import NODE_POOL, capacity_of, is_g
 from simulator.controllers.nodes import change_node, set_cordon
 from simulator.controllers.notes import Evicted, NodeMarked
 from simulator.controllers.simulation import Simulation
-from simulator.errors import RunError
 from simulator.framework.profile import plugin_failed
 from simulator.kube.node import Node
 from simulator.kube.pod import Pod
@@ -23,7 +23,7 @@ BUSY = "NotUnderutilized"
 _DISABLED, _DO_NOT_DISRUPT = f"{ANNOTATION}scale-down-disabled", "karpenter.sh/do-not-disrupt"
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Candidate:
     node: Node
     group: str
@@ -85,7 +85,7 @@ class _Shrinkage:
         self._sim, self._options, self._groups = sim, options, sim.fleet.groups()
         self._rules = [rule(sim, options) for rule in chain_of(sim, DrainRule)]
         self._marks = {each.name: each.mark for each in sim.cluster.log if isinstance(each, NodeMarked)}
-        self._left = Counter[str]()
+        self._left, self._removed = Counter[str](), list[Candidate]()
         for node in sim.cluster.nodes:
             self._left.update(self._counts_for(node))
 
@@ -95,41 +95,40 @@ class _Shrinkage:
         nodes = [self._candidate(node) for node in chosen]
         idle = [each for each in nodes if not each.holders]
         idle.sort(key=lambda each: (bool(tenants(sim, each.node.name)), -(each.price or 0), each.utilisation))
-        start, removed = len(cluster.log), list[Candidate]()
-        with cluster.fork() as fork:
-            for each in idle:
-                sim.pulse()
-                each.holders = self._floors(each, len(removed)) + self._holding_pods(each) or self._remove(each)
-                if not each.holders:
-                    removed.append(each)
-                    self._left.subtract(self._counts_for(each.node))
-            plan = Plan(removed, [each for each in nodes if each.holders], self._evictions_since(start))
-            if len(plan.disturbed) == len(plan.evictions):
-                fork.commit()
-        if not fork.committed:
-            self._redo(removed)
-            plan.evictions = self._evictions_since(start)
-        return plan
+        start, planned = len(cluster.log), self._rehearse(idle)
+        cordoned = {each.node.name for each in planned if tenants(sim, each.node.name)}
+        for name in sorted(cordoned):
+            change_node(sim, name, set_cordon)
+        for each in planned:
+            if not self._remove(each) and each.node.name in cordoned:
+                cluster.put(each.node)
+        for each in idle:  # what holds a node must be true of the real placements, with no cordon in the way
+            if each.holders:
+                self._remove(each)
+        evictions = [entry for entry in cluster.log[start:] if isinstance(entry, Evicted)]
+        return Plan(self._removed, [each for each in nodes if each.holders], evictions)
 
-    def _redo(self, removed: list[Candidate]) -> None:
-        """Some pods moved to a node that went later. Cordoning all of them first, if that works, moves each once."""
-        with self._sim.cluster.fork() as fork:
-            for each in removed:
-                change_node(self._sim, each.node.name, set_cordon)
-            if not any(map(self._remove, removed)):
-                fork.commit()
-        if not fork.committed:
-            for each in removed:
-                if holders := self._remove(each):  # only an extender can answer differently the second time
-                    raise RunError(f"scale-down of {each.node.name} could not be repeated: {holders[0].hold.detail}")
+    def _rehearse(self, idle: list[Candidate]) -> list[Candidate]:
+        """Which nodes can go if pods move to those least likely to. Cordoning these first moves each pod only once."""
+        cluster, left = self._sim.cluster, self._left.copy()
+        preference = cluster.nodes.rank.copy()
+        for position, each in enumerate(reversed(idle)):
+            preference[cluster.nodes.row_of[each.node.name]] = cluster.nodes.size + position
+        with cluster.fork():
+            planned = [each for each in idle if self._remove(each, preference)]
+        self._left, self._removed = left, []
+        return planned
 
-    def _remove(self, each: Candidate) -> list[Holder]:
+    def _remove(self, each: Candidate, preference: Ints | None = None) -> bool:
         self._sim.pulse()
-        holder = Removal(self._sim, each.node.name, self._options.expendable_below).attempt()
-        return [holder] if holder else []
-
-    def _evictions_since(self, start: int) -> list[Evicted]:
-        return [entry for entry in self._sim.cluster.log[start:] if isinstance(entry, Evicted)]
+        each.holders = self._floors(each) + self._holding_pods(each)
+        removal = Removal(self._sim, each.node.name, self._options.expendable_below, preference)
+        if not each.holders and (holder := removal.attempt()):
+            each.holders = [holder]
+        if not each.holders:
+            self._removed.append(each)
+            self._left.subtract(self._counts_for(each.node))
+        return not each.holders
 
     def _candidate(self, node: Node) -> Candidate:
         fleet, options, annotations = self._sim.fleet, self._options, node.metadata.annotations
@@ -152,7 +151,7 @@ class _Shrinkage:
         size = to_amounts(capacity_of(node))
         return {f"group {self._sim.fleet.group_of(node)}": 1, CPU: size.get(CPU, 0), MEMORY: size.get(MEMORY, 0)}
 
-    def _floors(self, each: Candidate, removed: int) -> list[Holder]:
+    def _floors(self, each: Candidate) -> list[Holder]:
         group, limits, takes = self._groups[each.group], self._sim.fleet.limits, self._counts_for(each.node)
         holds = []
         if self._left[f"group {group.name}"] <= group.min:
@@ -162,8 +161,8 @@ class _Shrinkage:
             if self._left[resource] - takes[resource] < least:
                 detail = f"the cluster must keep {describe_amount(resource, least)} of {resource}"
                 holds.append(Hold("MinimalResourceLimitExceeded", detail, "Lower it under limits."))
-        if self._options.max_nodes is not None and removed >= self._options.max_nodes:
-            holds.append(Hold("MaxNodesReached", f"the step removes at most {removed}", "Raise maxNodes."))
+        if self._options.max_nodes is not None and len(self._removed) >= self._options.max_nodes:
+            holds.append(Hold("MaxNodesReached", f"the step removes at most {len(self._removed)}", "Raise maxNodes."))
         return [Holder(hold) for hold in holds]
 
     def _holding_pods(self, each: Candidate) -> list[Holder]:

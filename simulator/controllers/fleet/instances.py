@@ -23,7 +23,7 @@ _AZURE_NAME = re.compile(r"Standard_.*")
 # What the kubelet keeps back: (how much of the machine, at what share).
 _CPU_RESERVED = ((1000, 0.06), (1000, 0.01), (2000, 0.005), (math.inf, 0.0025))
 _MEMORY_RESERVED = ((4 * GIB, 0.25), (4 * GIB, 0.2), (8 * GIB, 0.1), (112 * GIB, 0.06), (math.inf, 0.02))
-_EVICTION_MARGIN = 100 * MIB
+_EVICTION_MARGIN, _GRAVITON_RESERVE = 100 * MIB, 64 * MIB
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +89,7 @@ def sized(name: str, cpu: int, memory: int, gpus: int = 0, max_pods: int = 0, gp
         max_pods = (29 if cpu <= 2000 else 58 if cpu <= 8000 else 234) if on_aws else 110
     if on_aws:  # the hypervisor and the kernel take about 7.5%
         usable = int(memory * 0.925) - (255 + 11 * max_pods) * MIB
+        usable -= _GRAVITON_RESERVE * (arch_of(name) == "arm64")
     else:
         usable = int(memory * 0.98) - _tiered(memory, _MEMORY_RESERVED)
     allocatable = {

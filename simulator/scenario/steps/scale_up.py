@@ -16,6 +16,8 @@ from simulator.scenario.step import Context, Step, about
 from simulator.scenario.tables import Cell, Table, table
 from simulator.scenario.words import counted, listed
 
+_NOT_NEEDED = "No node is needed."
+
 
 class ScaleUp(Step):
     """Adds nodes for pending pods, as Cluster Autoscaler or Karpenter would, until no group helps any more."""
@@ -67,12 +69,14 @@ class ScaleUp(Step):
     def run(self, context: Context) -> StepResult:
         sim = context.sim
         sim.settle()
+        if not (sim.cluster.pending() or self.groups or self.enforce_node_group_min_size):  # most variants of a sweep
+            return StepResult(_NOT_NEEDED, data=added_data(sim.fleet, []) | {"unhelped": [], "enough": []})
         growth = Growth(sim, self._options())
         nodes = [sim.cluster.nodes[name] for name in growth.run()]
         unhelped = why_unhelped(growth)
         capped = [each for each in unhelped if each.capped_by]
         enough = what_would_be_enough(growth) if capped else None
-        summary = added_sentence(sim.fleet, nodes) if nodes else "Added no node." if unhelped else "No node is needed."
+        summary = added_sentence(sim.fleet, nodes) if nodes else "Added no node." if unhelped else _NOT_NEEDED
         if unhelped:
             summary += f" No group helps {counted(sum(len(each.pods) for each in unhelped), 'pending pod')}."
         data = added_data(sim.fleet, nodes) | {

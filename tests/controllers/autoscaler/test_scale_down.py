@@ -141,13 +141,13 @@ def test_each_removal_counts_on_the_ones_before(pod, more, step, spec, removed):
     result = run([*map(a_node, SIX), *an_app("web", 1, SIX, **pod), *more], {"scaleDown": step}, **spec)
 
     assert (result.summary.nodes_removed, result.summary.pending) == (removed, 0)
-    assert result.steps[0].data["podsDisturbed"] == removed
+    assert len(result.steps[0].data["kept"]) == 6 - removed
 
 
 def test_no_pod_is_moved_to_a_node_that_goes_too():
     result = run([*map(a_node, SIX), *an_app("web", 1, SIX)], DOWN)
 
-    assert result.summary.evicted == 4
+    assert result.summary.evicted == result.steps[0].data["podsDisturbed"] == 4
     assert not {each.to for each in result.evictions} & set(result.removed_nodes)
 
 
