@@ -217,9 +217,10 @@ def _as_sets(sim: Simulation, members: list[Replicas], scale_up: bool, limit: in
         grown = sets_with_growth(sim, members, limit) if scale_up else None
         room = fill_with_sets(sim, members, limit)
         cost = _each(_total([cost_of_replicas(sim, pod.shape, {pod.node: 1}) for pod in room.pods]), room.sets)
+    growth = _growth(grown, room.sets) if grown else None
     return SetCapacity(
         room.sets, room.stop is COUNTED_ENOUGH, {each.workload.key: each.wanted for each in members}, room.stop.limit,
-        room.stopped_at.key if room.stopped_at else "", room.stop.message, cost, _growth(grown, room.sets) if grown else None,
+        room.stopped_at.key if room.stopped_at else "", room.stop.message, cost, growth,
     )  # fmt: skip
 
 

@@ -1,0 +1,221 @@
+import random
+
+import pytest
+
+from simulator.errors import InputError
+from simulator.kube.node import ARCH, HOSTNAME, INSTANCE_TYPE, ZONE
+from tests.builders import (
+    GROUP,
+    REQUIRED,
+    a_container,
+    a_disk,
+    a_node,
+    a_pod,
+    a_workload,
+    an_app,
+    apart_from,
+    mounts,
+    run,
+    spread,
+)
+
+PRICES = {
+    "csv": """name,arch,vcpu,memory_gib,max_pods,allocatable_cpu,allocatable_memory,usd_per_hour
+old,amd64,8,64,110,8,64Gi,1
+small,amd64,2,8,110,2,8Gi,0.12
+large,amd64,8,32,110,8,32Gi,0.4
+roomy,amd64,4,64,110,4,64Gi,0.3
+few,amd64,8,32,3,8,32Gi,0.35
+arm,arm64,8,32,110,8,32Gi,0.2
+unpriced,amd64,64,256,110,64,256Gi,
+"""
+}
+
+
+def old_nodes(zones="aaa", **more):
+    labels = {INSTANCE_TYPE: "old", ARCH: "amd64"} | more.pop("labels", {})
+    return [a_node(f"{more.get('group', 'n')}{i}", 8, zone, labels=labels, **more) for i, zone in enumerate(zones)]
+
+
+def on(count, nodes=3):
+    return [f"n{i % nodes}" for i in range(count)]
+
+
+def optimized(objects, *candidates, **fields):
+    return run(objects, {"optimize": {"candidates": list(candidates)} | fields}, prices=PRICES)
+
+
+def found(objects, *candidates, **fields):
+    return optimized(objects, *candidates, **fields).steps[0].data
+
+
+BESIDE_DB = {"podAffinity": {REQUIRED: [{"topologyKey": HOSTNAME, "labelSelector": {"matchLabels": {"app": "db"}}}]}}
+AGENT = an_app("agent", 0.5, on(3), "DaemonSet")
+WEB = an_app("web", 1, on(8))
+CASES = {
+    "one large node": (WEB, {"large": 1}),
+    "a mix beats either": (an_app("web", 1, on(10)), {"large": 1, "small": 1}),
+    "DaemonSets take their share": (WEB + AGENT, {"large": 1, "small": 1}),
+    "anti-affinity": (an_app("web", 1, on(3), affinity=apart_from("web")), {"small": 3}),
+    "pods over half a node": (an_app("web", 5, on(3)), {"large": 3}),
+    "affinity": (an_app("db", 1, ["n0"]) + an_app("web", 1, ["n0"] * 2, affinity=BESIDE_DB), {"large": 1}),
+    "pending pods count": (an_app("web", 5, [*on(3), None]), {"large": 4}),
+    "finished pods do not": (WEB + an_app("job", 4, on(3), phase="Succeeded"), {"large": 1}),
+}
+
+
+@pytest.mark.parametrize(("workloads", "types"), CASES.values(), ids=list(CASES))
+def test_the_cheapest_mix(workloads, types):
+    data = found(old_nodes() + workloads, "small", "large")
+
+    assert data["best"]["types"] == types
+    assert 0 < data["lowerBound"] <= data["best"]["cost"] + 1e-6
+
+
+def test_each_candidate_gets_a_row_beside_todays_type_repacked():
+    data = found(old_nodes() + AGENT + an_app("web", 1, on(6)) + an_app("big", 3, ["n0"]), "small", "large", "few")
+    rows = {row["name"]: row for row in data["candidates"]}
+
+    assert (data["now"], data["today"]["nodes"], data["today"]["cost"]) == ({"nodes": 3, "cost": 3}, 2, 2)
+    assert (rows["large"]["nodes"], rows["large"]["limitedBy"], rows["large"]["daemonSetPercent"]) == (2, "cpu", 6.2)
+    assert (rows["few"]["nodes"], rows["few"]["limitedBy"]) == (4, "pod slots")
+    assert rows["small"]["cost"] is None
+    assert rows["small"]["fitsNowhere"] == [{"workload": "default/big", "pods": 1, "reason": "Insufficient cpu"}]
+
+
+def test_zones_are_kept_for_spread_and_for_volumes():
+    spread_out = an_app("web", 0.5, on(3), topologySpreadConstraints=spread("web", ZONE))
+    tied = a_disk("data", "c") + an_app("db", 1, ["n2"], volumes=mounts("data"))
+
+    assert found(old_nodes("abc") + spread_out, "small", "large")["best"]["zones"] == {"a": 1, "b": 1, "c": 1}
+    assert found(old_nodes("abc") + tied, "small", "large")["best"]["zones"] == {"c": 1}
+
+
+@pytest.mark.parametrize(
+    ("images", "agent", "chosen"),
+    [([], [], "large"), (["main"], [], "arm"), (["main"], an_app("cni", 0, on(3), "DaemonSet", containers=[a_container(0, "cni")]), "large")],
+    ids=["unknown image", "multi-arch image", "unknown DaemonSet image"],
+)  # fmt: skip
+def test_an_unknown_image_never_changes_architecture(images, agent, chosen):
+    assert found(old_nodes() + WEB + agent, "large", "arm", multiArchImages=images)["best"]["types"] == {chosen: 1}
+
+
+def test_on_demand_pods_stay_off_spot():
+    spot = old_nodes("a", group="spot", labels={"eks.amazonaws.com/capacityType": "SPOT"})
+    objects = old_nodes() + spot + WEB + an_app("batch", 8, ["spot0"])
+
+    result = run(objects, {"optimize": {"candidates": ["large"]}}, prices=PRICES | {"spotDiscountPercent": 50})
+
+    assert result.steps[0].data["best"]["cost"] == 0.6
+
+
+def test_an_unpriced_candidate_is_never_the_cheapest():
+    data, alone = found(old_nodes() + WEB, "unpriced", "large"), optimized(old_nodes() + WEB, "unpriced").steps[0]
+
+    assert (data["best"]["types"], data["candidates"][-1]["cost"]) == ({"large": 1}, None)
+    assert alone.data["best"] is None
+    assert "no price" in alone.problem
+
+
+@pytest.mark.parametrize(("survive", "zones", "nodes"), [("nothing", "aaa", 2), ("node", "aaa", 3), ("zone", "aab", 4)])
+def test_surviving_a_loss_takes_spares(survive, zones, nodes):
+    best = found(old_nodes(zones) + an_app("web", 2, on(8)), "large", survive=survive)["best"]
+
+    assert (best["nodes"], best["survivesNodeLoss"], best["staysDown"]) == (nodes, survive != "nothing", [])
+
+
+def test_a_plan_that_survives_a_zone_does_so_when_the_zone_fails():
+    step = {"optimize": {"candidates": ["small", "large"], "survive": "zone", "apply": True}}
+
+    for zone in "abc":
+        result = run(old_nodes("abc") + an_app("web", 1, on(20)), step, {"fail": {"zone": zone}}, prices=PRICES)
+        assert (result.steps[0].data["applied"], result.summary.pending) == (True, 0)
+
+
+def test_a_zonal_volume_is_named_as_not_surviving():
+    tied = a_disk("data", "c") + an_app("db", 1, ["n2"], volumes=mounts("data"))
+
+    assert "1 pod of default/db would stay down" in optimized(old_nodes("abc") + tied, "small", survive="zone").verdict
+
+
+def test_nothing_changes_unless_applied():
+    objects = old_nodes() + AGENT + WEB + [a_pod("bare", 1, "n0")]
+
+    looked, applied = optimized(objects, "large").summary, optimized(objects, "large", apply=True).summary
+
+    assert (looked.evicted, looked.nodes_added, looked.cost_after) == (0, 0, 3)
+    assert (applied.evicted, applied.rescheduled, applied.pending) == (9, 9, 0)
+    assert (applied.nodes_added, applied.nodes_removed, applied.cost_after) == (2, 3, 0.8)
+
+
+def test_a_plan_that_leaves_pods_out_is_not_applied():
+    result = optimized(old_nodes() + WEB + an_app("big", 3, ["n2"]), "small", apply=True)
+
+    assert (result.summary.evicted, result.steps[0].data["lowerBound"]) == (0, None)
+    assert "1 pod of default/big fit on no candidate" in result.verdict
+
+
+def test_only_nodes_that_empty_are_replaced():
+    objects = old_nodes() + an_app("web", 1, ["n0", "n1"]) + an_app("db", 1, ["n1"])
+
+    assert optimized(objects, "small", name="web", apply=True).removed_nodes == ["n0"]
+
+
+def test_a_dedicated_group_keeps_its_taint_and_its_pods():
+    pool = old_nodes("a", group="data", taints=[{"key": "data", "effect": "NoSchedule"}])
+    db = an_app("db", 1, ["data0"], nodeSelector={GROUP: "data"}, tolerations=[{"key": "data", "operator": "Exists"}])
+    objects = old_nodes() + pool + db + an_app("web", 1, ["n0"])
+
+    assert [row[:2] for row in optimized(objects, "small").steps[0].tables[1].rows] == [
+        ["data", "small"],
+        ["general", "small"],
+    ]
+    assert found(objects, "small", group="data")["now"]["nodes"] == 1
+
+
+def test_a_group_maximum_that_is_too_low_is_named():
+    result = run(
+        old_nodes() + WEB,
+        {"optimize": {"candidates": ["small"]}},
+        prices=PRICES,
+        nodeGroups=[{"name": "general", "max": 3}],
+    )
+
+    assert result.steps[0].problem == "The best plan needs 4 nodes in general, whose max is 3."
+
+
+@pytest.mark.parametrize(
+    ("fields", "said"),
+    [({"candidates": ["lrage"]}, "candidates: unknown instance type 'lrage'"), ({"group": "x"}, "no node group 'x'"), ({"kind": "DaemonSet"}, "matches no pod")],
+)  # fmt: skip
+def test_bad_input_is_named(fields, said):
+    with pytest.raises(InputError, match=said):
+        run(old_nodes() + AGENT + WEB, {"optimize": fields}, prices=PRICES)
+
+
+def seeded(seed):
+    r, objects = random.Random(seed), []
+    for i in range(r.randrange(3, 12)):
+        name = f"app{i}"
+        rules = r.choice([{}, {}, {"affinity": apart_from(name)}, {"topologySpreadConstraints": spread(name, ZONE)}])
+        container = a_container(r.choice([0.1, 0.3, 0.7, 1.2, 3]), memory=r.choice(["256Mi", "2Gi", "6Gi"]))
+        objects += an_app(name, 0, [None] * r.randrange(1, 8), containers=[container], **rules)
+    return [*objects, a_workload("agent", 0.2, kind="DaemonSet")]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_never_dearer_than_least_waste_nor_cheaper_than_the_bound(seed):
+    kinds = ["small", "large", "roomy"]
+    spec = {
+        "prices": PRICES,
+        "nodeGroups": [{"name": kind, "instanceType": kind, "zones": ["a", "b", "c"]} for kind in kinds],
+    }
+    # Cordoned nodes keep all three zones in play for the autoscaler, which would otherwise be content with one.
+    objects = seeded(seed) + old_nodes("abc", unschedulable=True, group="closed")
+    spec["nodeGroups"].append({"name": "closed", "max": 3, "pricePerHour": 0})
+
+    grown = run(objects, {"scaleUp": {"expander": "least-waste"}}, **spec).summary
+    result = run(objects, {"optimize": {"candidates": kinds, "apply": True}}, **spec)
+
+    assert (grown.pending, result.summary.pending) == (0, 0)
+    assert result.steps[0].data["lowerBound"] - 1e-6 <= result.summary.cost_after <= grown.cost_after + 1e-6
