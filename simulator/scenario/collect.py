@@ -103,7 +103,7 @@ def _eviction(sim: Simulation, history: History, evicted: Evicted) -> Eviction:
 
 def _losses(sim: Simulation, history: History) -> list[Loss]:
     losses = []
-    for eviction in history.evictions:
+    for eviction in (each for each in history.evictions if not each.pod.finished):
         pod, workload = eviction.pod, sim.workloads.of(eviction.pod).key
         if eviction.replacement is None:
             losses.append(Loss(pod.key, workload, pod.node, "pod", "no controller brings it back"))
