@@ -58,7 +58,7 @@ class Upgrade:
     def run(self) -> list[Wave]:
         """The waves up to the first that sticks, which is left as it stuck."""
         sim, waves = self._sim, list[Wave]()
-        sim.assume("In an upgrade each new node comes up, in the zone of the node that it replaces.")
+        sim.assume("In an upgrade each new node comes up in the zone of the old, labelled as is usual in its group.")
         for name in self._names if self._options.cordon_all else ():
             change_node(sim, name, set_cordon)
         for number, names in enumerate(self.planned, 1):

@@ -160,9 +160,7 @@ class DefaultEvictor:
             volume.persistent_volume_claim.claim_name for volume in pod.spec.volumes if volume.persistent_volume_claim
         ]
         claims = [self._cluster.get(PersistentVolumeClaim, f"{pod.namespace}/{name}") for name in names]
-        return any(
-            not self._classes or claim is None or claim.spec.storage_class_name in self._classes for claim in claims
-        )
+        return any(not self._classes or claim is None or claim.class_name in self._classes for claim in claims)
 
     def _priority_threshold(self) -> int:
         threshold, cluster = self._args.priority_threshold, self._cluster
