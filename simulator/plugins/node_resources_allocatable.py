@@ -15,7 +15,7 @@ from simulator.kube.strict import Strict, convert_strictly
 
 class _Weighted(Strict):
     name: str
-    weight: Annotated[int, msgspec.Meta(ge=1, lt=2**63)]
+    weight: Annotated[int, msgspec.Meta(ge=1, le=2**62)]
 
 
 class _Args(Strict):

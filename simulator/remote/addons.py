@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from functools import partial
 from urllib.parse import quote
@@ -10,7 +11,7 @@ from simulator.errors import InputError
 from simulator.kube.decode import describe
 from simulator.kube.kinds import KINDS
 from simulator.kube.meta import Document
-from simulator.remote.controlplane import CONFLICT, NOT_FOUND, ApiError, ControlPlane
+from simulator.remote.controlplane import CONFLICT, ApiError, ControlPlane
 
 DEFINITION = "CustomResourceDefinition"
 _FIRST = ("Namespace", DEFINITION)
@@ -46,16 +47,8 @@ def _create(plane: ControlPlane, obj: Document) -> None:
 
 
 def _served(plane: ControlPlane, root: str, kind: str) -> Document | None:
-    if root.startswith("/apis/") and root.split("/")[2] not in {
-        g["name"] for g in plane.call("GET", "/apis")["groups"]
-    }:
-        return None
-    try:
-        resources = plane.call("GET", root)["resources"]
-    except ApiError as error:
-        if error.code != NOT_FOUND:
-            raise
-        return None
+    listing = plane.text(plane.port, root)  # plain text until the group is served
+    resources = json.loads(listing).get("resources", []) if listing.startswith("{") else []
     return next((each for each in resources if each["kind"] == kind and "/" not in each["name"]), None)
 
 
