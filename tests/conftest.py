@@ -1,6 +1,13 @@
 import pytest
 
-pytest_plugins = ["tests.fixtures.browser", "tests.fixtures.server", "tests.fixtures.services", "tests.fixtures.web"]
+pytest_plugins = [
+    "tests.fixtures.browser",
+    "tests.fixtures.outside",
+    "tests.fixtures.receivers",
+    "tests.fixtures.server",
+    "tests.fixtures.services",
+    "tests.fixtures.web",
+]
 
 
 def pytest_addoption(parser):

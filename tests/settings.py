@@ -10,6 +10,7 @@ for _name in list(os.environ):
         del os.environ[_name]
 os.environ["WHATIF_DATA_DIR"] = tempfile.mkdtemp(prefix="whatif-test-")
 atexit.register(shutil.rmtree, os.environ["WHATIF_DATA_DIR"], ignore_errors=True)
+os.environ["WHATIF_MAX_REQUESTS_PER_MINUTE"] = "1000000"  # Tests poll.
 
 from webapp.settings import *  # noqa: E402, F403
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import django_stubs_ext
 import environ
@@ -69,18 +69,24 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "axes",
     "django_celery_beat",
     "django_filters",
     "django_htmx",
     "drf_spectacular",
+    "drf_spectacular_sidecar",
     "knox",
     "rest_framework",
     "webapp.accounts",
+    "webapp.alerts",
+    "webapp.audit",
     "webapp.clusters",
     "webapp.jobs",
     "webapp.pages",
+    "webapp.questions",
     "webapp.runs",
     "webapp.scenarios",
+    "webapp.schedules",
     "webapp.snapshots",
 ]
 MIDDLEWARE = [
@@ -92,11 +98,14 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "webapp.audit.trail.remember_request",
     "django_htmx.middleware.HtmxMiddleware",
+    "webapp.accounts.throttling.RequestRateMiddleware",
     "webapp.accounts.sign_in.SignInRequiredMiddleware",
     "webapp.accounts.roles.RoleMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "webapp.urls"
 APPEND_SLASH = False  # A client that follows the redirect turns its POST into a GET, and sees a success.
@@ -126,6 +135,7 @@ LOGGING = {
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": env.str("WHATIF_LOG_LEVEL", "WARNING").upper()},
     "loggers": {
+        "axes": {"level": "ERROR"},  # The audit trail has it.
         "django": {"handlers": [], "level": "WARNING"},
         "django.request": {"level": "ERROR"},
         "waitress.queue": {"level": "ERROR"},
@@ -170,6 +180,54 @@ LOGIN_REDIRECT_URL = "/"
 SIGN_IN_LINK_LIFETIME = timedelta(hours=24)
 KNOX_TOKEN_MODEL = "knox.AuthToken"
 REST_KNOX = {"AUTH_HEADER_PREFIX": "Bearer", "TOKEN_PREFIX": "whatif_"}
+MAX_REQUESTS_PER_MINUTE = _positive("WHATIF_MAX_REQUESTS_PER_MINUTE", 1200)
+
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+    "webapp.accounts.oidc.Backend",
+]
+AXES_FAILURE_LIMIT = _positive("WHATIF_MAX_SIGN_IN_FAILURES", 5)
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]  # By address alone, one guesser would lock out a whole proxy.
+AXES_LOCKOUT_CALLABLE = "webapp.accounts.sign_in.locked_out"
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
+
+OIDC_ISSUER: str = env.str("WHATIF_OIDC_ISSUER", "")
+OIDC_RP_CLIENT_ID = env.str("WHATIF_OIDC_CLIENT_ID", "")
+OIDC_RP_CLIENT_SECRET = env.str("WHATIF_OIDC_CLIENT_SECRET", "")
+OIDC_RP_SCOPES = env.str("WHATIF_OIDC_SCOPES", "") or "openid email profile"
+OIDC_RP_SIGN_ALGO = env.str("WHATIF_OIDC_ALGORITHM", "") or "RS256"
+OIDC_GROUPS_CLAIM = env.str("WHATIF_OIDC_GROUPS_CLAIM", "") or "groups"
+OIDC_GROUPS: dict[str, list[str]] = {
+    role: [group.strip() for group in env.list(f"WHATIF_OIDC_{role.upper()}S", default=[])]
+    for role in ("viewer", "editor", "administrator")
+}
+OIDC_USE_PKCE = True
+OIDC_TIMEOUT = 10
+LOGIN_REDIRECT_URL_FAILURE = "/sign-in/"
+if OIDC_ISSUER and not (OIDC_RP_CLIENT_ID and OIDC_RP_CLIENT_SECRET and any(OIDC_GROUPS.values())):
+    raise ImproperlyConfigured(
+        "WHATIF_OIDC_ISSUER also needs WHATIF_OIDC_CLIENT_ID, WHATIF_OIDC_CLIENT_SECRET, and groups in at least one of"
+        " WHATIF_OIDC_VIEWERS, WHATIF_OIDC_EDITORS and WHATIF_OIDC_ADMINISTRATORS."
+    )
+if OIDC_ISSUER:
+    SESSION_COOKIE_AGE = 12 * 3600  # Groups are read only at sign-in.
+
+# Alerts and retention
+
+_email = urlsplit(env.str("WHATIF_EMAIL_URL", ""))
+if _email.geturl() and (_email.scheme not in ("smtp", "smtp+tls", "smtp+ssl") or not _email.hostname):
+    raise ImproperlyConfigured("WHATIF_EMAIL_URL must look like smtp+tls://USER:PASSWORD@HOST:587")
+EMAIL_HOST = _email.hostname or ""
+EMAIL_USE_TLS, EMAIL_USE_SSL = _email.scheme == "smtp+tls", _email.scheme == "smtp+ssl"
+EMAIL_PORT = _email.port or (587 if EMAIL_USE_TLS else 465 if EMAIL_USE_SSL else 25)
+EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = unquote(_email.username or ""), unquote(_email.password or "")
+EMAIL_TIMEOUT = 10
+DEFAULT_FROM_EMAIL = env.str("WHATIF_EMAIL_FROM", "") or f"kube-whatif@{_public.hostname or 'localhost'}"
+KEEP_DAYS = min(36_500, _positive("WHATIF_KEEP_DAYS", 90))
+KEEP_HISTORY_DAYS = min(36_500, _positive("WHATIF_KEEP_HISTORY_DAYS", 400))
 
 # API
 
@@ -179,6 +237,7 @@ REST_FRAMEWORK = {
         "rest_framework.authentication.SessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["webapp.accounts.roles.HasRole"],
+    "DEFAULT_THROTTLE_CLASSES": ["webapp.accounts.throttling.RequestRate"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PARSER_CLASSES": [
         "webapp.api.parsers.JSONParser",
@@ -202,6 +261,16 @@ SPECTACULAR_SETTINGS = {
     "OAS_VERSION": "3.1.0",
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_PERMISSIONS": ["webapp.accounts.roles.HasRole"],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None, "defaultModelsExpandDepth": 0},
+    "ENUM_NAME_OVERRIDES": {
+        "JobStatus": "webapp.jobs.models.Status.values",
+        "DeliveryStatus": ["pending", "delivered", "failed"],
+        "DestinationKind": ["webhook", "slack", "email"],
+        "ConnectionKind": ["inCluster", "context", "token", "kubeconfig"],
+        "QuestionKind": ["fit", "capacity"],
+    },
     "POSTPROCESSING_HOOKS": ["drf_spectacular.hooks.postprocess_schema_enums", "webapp.api.schema.add_structs"],
 }
 
@@ -240,6 +309,9 @@ CELERY_BEAT_SCHEDULE = {
     for name, every in {
         "jobs.recover": _recover_every,
         "snapshots.remove_stray_uploads": JOB_LOST_AFTER,
-        "accounts.remove_expired": timedelta(days=1),
+        "alerts.send_due": _recover_every,
+        "schedules.catch_up": JOB_LOST_AFTER,
+        "schedules.prune": timedelta(hours=1),
+        "accounts.remove_expired": timedelta(hours=1),
     }.items()
 }

@@ -1,7 +1,10 @@
 from django.urls import include, path
 
+from webapp.metrics import MetricsView
+
 urlpatterns = [
     path("api/v1/", include("webapp.api.urls")),
+    path("metrics", MetricsView.as_view(), name="metrics"),
     path("", include("webapp.accounts.urls")),
     path("", include("webapp.pages.urls")),
 ]

@@ -1,27 +1,52 @@
 from __future__ import annotations
 
+import sys
 import time
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 import typer
 
-from simulator.cli.options import Format, Output, Snapshots, print_answer, read_file
+from simulator.cli.options import Output, print_answer, read_file
+from simulator.cli.server import (
+    DEFAULT_MAX_AGE,
+    DEFAULT_TIMEOUT,
+    ClusterName,
+    MaxAge,
+    ServerUrl,
+    Timeout,
+    connect,
+    run_on,
+)
 from simulator.cli.shell import EXPECTATION_FAILED, app
 from simulator.errors import InputError
 from simulator.ingest import load_snapshot
 from simulator.kube.meta import Document
-from simulator.report import run_report
-from simulator.scenario import read_scenario, run_scenario
+from simulator.report import run_markdown, run_report
+from simulator.report.junit import run_junit
+from simulator.scenario import RunResult, Scenario, read_scenario, run_scenario
 from simulator.scenario.fleet_settings import with_node_pools, with_prices
 from simulator.scenario.runner import DEFAULT_DETAIL
 
 
+class RunOutput(StrEnum):
+    table = "table"
+    json = "json"
+    markdown = "markdown"
+    junit = "junit"
+
+
+_LINKED = {RunOutput.markdown: run_markdown, RunOutput.junit: run_junit}
+
+
 @app.command("run")
 def run_command(
-    snapshot: Snapshots,
     scenario: Annotated[str, typer.Option(metavar="FILE", help="A Scenario, as YAML or JSON.")],
+    snapshot: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="A dump: file, folder, archive, or - for stdin. Repeats.")
+    ] = None,
     prices: Annotated[
         str | None, typer.Option(metavar="FILE", help="A price list as CSV, or a saved OpenCost assets reply.")
     ] = None,
@@ -32,7 +57,13 @@ def run_command(
     detail: Annotated[
         int, typer.Option(min=1, help="About how many rows of per-node fit to keep a step.")
     ] = DEFAULT_DETAIL,
-    output: Format = Output.table,
+    output: Annotated[
+        RunOutput | None, typer.Option("--output", "-o", help="By default a table, or Markdown with --server.")
+    ] = None,
+    server: ServerUrl = "",
+    cluster: ClusterName = "",
+    max_age: MaxAge = DEFAULT_MAX_AGE,
+    timeout: Timeout = DEFAULT_TIMEOUT,
 ) -> None:
     """What happens if…?"""
     parsed = read_scenario(read_file(scenario), scenario)
@@ -40,6 +71,24 @@ def run_command(
         parsed = with_prices(parsed, read_file(prices), prices)
     for path in node_pools or ():
         parsed = with_node_pools(parsed, read_file(path), path)
+    if server:
+        if journal:
+            raise InputError("is written only by a local run", source="--journal", fix="Leave out --server.")
+        result, link = run_on(connect(server, timeout), parsed, snapshot or [], cluster, max_age)
+    elif snapshot and not cluster:
+        result, link = _run_here(snapshot, parsed, scenario, detail, journal), ""
+    else:
+        raise InputError("there is no snapshot to run on", fix="Give --snapshot, or --server with --cluster.")
+    output = output or (RunOutput.markdown if server else RunOutput.table)
+    if output in _LINKED:
+        sys.stdout.write(_LINKED[output](result, link))
+    else:
+        print_answer(result, run_report, Output(output))
+    if not result.passed:
+        raise typer.Exit(EXPECTATION_FAILED)
+
+
+def _run_here(snapshot: list[str], parsed: Scenario, scenario: str, detail: int, journal: Path | None) -> RunResult:
     start = time.perf_counter()
     loaded = load_snapshot(snapshot)
     seconds, entries = time.perf_counter() - start, list[Document]()
@@ -55,6 +104,4 @@ def run_command(
             raise InputError(
                 f"cannot be written: {error.strerror}", source=str(journal), fix="Check the path."
             ) from None
-    print_answer(result, run_report, output)
-    if not result.passed:
-        raise typer.Exit(EXPECTATION_FAILED)
+    return result

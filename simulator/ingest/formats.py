@@ -49,6 +49,13 @@ class _Version(Part):
     git_version: str = ""
 
 
+class _DumpInfo(Part):
+    """What `whatif snapshot` says about its own dump."""
+
+    taken_at: Time | None = None
+    warnings: tuple[str, ...] = ()
+
+
 class _Top(_Head):
     """The outer fields of every format, side by side."""
 
@@ -115,7 +122,11 @@ class DumpReader:
         if kind == "Status":
             self.complain(file, str(top.message)[:300])
             return False
-        if kind.endswith("List") or (top.items is not None and not kind):
+        if (api_version, kind) == ("whatif/v1", "DumpInfo"):
+            info = _decode(document, _DumpInfo)
+            self._collector.times += filter(None, [info.taken_at])
+            self._collector.warnings.update(info.warnings)
+        elif kind.endswith("List") or (top.items is not None and not kind):
             self._list(top, kind.removesuffix("List"))
         elif kind == "Table":
             raise InputError("is a table of columns, not whole objects", fix="Export with kubectl get -o json.")

@@ -63,3 +63,25 @@ def upload(api, *files, **fields):
 def queue_run(api, snapshot, document=None):
     scenario = created(api.post("/api/v1/scenarios/", document or a_scenario()))
     return created(api.post("/api/v1/runs/", {"snapshot": snapshot, "scenario": scenario}))
+
+
+def a_schedule(api, scenario=None, **fields):
+    """On the cluster prod, which must exist."""
+    scenario = created(api.post("/api/v1/scenarios/", scenario or a_scenario(expect={"maxPending": 0})))
+    defaults = {"name": "nightly", "cluster": "prod", "scenario": scenario, "cron": "0 2 * * *"}
+    return created(api.post("/api/v1/schedules/", defaults | fields))
+
+
+def one_of_everything(api, run_jobs, name="prod"):
+    """Nothing here is ever called: the alert is queued after the workers have stopped, and nothing is pulled."""
+    snapshot = upload(api, cluster=name, name=name)
+    question = {"snapshot": snapshot, "kind": "fit", "pods": ["shop/web-1"]}
+    created(api.post("/api/v1/questions/", question))
+    run_jobs()
+    schedule = a_schedule(api, name=name, cluster=name)
+    created(api.post(f"/api/v1/schedules/{schedule}/run/"))
+    run_jobs()
+    cluster = api.get("/api/v1/clusters/").json()["results"][0]["id"]
+    assert api.put(f"/api/v1/clusters/{cluster}/credentials/", {"kind": "context", "context": name}).status_code == 200
+    destination = {"name": name, "kind": "webhook", "target": "https://hooks.invalid/"}
+    created(api.post(f"/api/v1/destinations/{created(api.post('/api/v1/destinations/', destination))}/test/"))

@@ -36,6 +36,10 @@ class User(AbstractUser):
         return Role.values.index(self.role) >= Role.values.index(least)
 
     @property
+    def uses_single_sign_on(self) -> bool:
+        return bool(self.oidc_subject)
+
+    @property
     def can_edit(self) -> bool:
         return self.has_role(Role.EDITOR)
 
@@ -58,6 +62,23 @@ class Token(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class Reply(models.Model):
+    """The answer to a request that carried an idempotency key. Encrypted, since it may hold a new token."""
+
+    user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="+")
+    key = models.CharField(max_length=200)
+    created_at = models.DateTimeField(auto_now_add=True)
+    fingerprint = models.CharField(max_length=64)
+    status = models.PositiveSmallIntegerField(default=0)
+    sealed_body = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["user", "key"], name="one_reply_per_key")]
+
+    def __str__(self) -> str:
+        return self.key
 
 
 class SignInLink(models.Model):

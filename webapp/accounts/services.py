@@ -8,10 +8,10 @@ from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.urls import reverse
 from django.utils import timezone
-from knox.models import AuthToken
 
 from simulator.errors import InputError, suggestion
-from webapp.accounts.models import SignInLink, User
+from webapp.accounts.models import Reply, SignInLink, User
+from webapp.accounts.people import issue_token
 
 ADMINISTRATOR = "admin"
 
@@ -33,8 +33,7 @@ def active_user(username: str) -> User:
 
 
 def create_token(user: User, lifetime: timedelta = timedelta(days=90)) -> str:
-    """Only its hash is kept, so this is the one chance to see it."""
-    return str(AuthToken.objects.create(user=user, expiry=lifetime)[1])
+    return issue_token(user, "whatif token", lifetime)[1]
 
 
 def create_sign_in_link(user: User) -> str:
@@ -54,6 +53,10 @@ def redeem_sign_in_link(secret: str) -> User | None:
 
 def remove_expired_links() -> None:
     SignInLink.objects.filter(expires_at__lte=timezone.now()).delete()
+
+
+def remove_old_replies() -> None:
+    Reply.objects.filter(created_at__lt=timezone.now() - timedelta(days=1)).delete()
 
 
 def _digest(secret: str) -> str:

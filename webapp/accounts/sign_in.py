@@ -9,9 +9,11 @@ from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.middleware import LoginRequiredMiddleware
+from django.contrib.auth.views import LoginView
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 from django_htmx.http import HttpResponseClientRefresh
@@ -25,6 +27,19 @@ class SignInRequiredMiddleware(LoginRequiredMiddleware):
         if getattr(request, "htmx", False):
             return HttpResponseClientRefresh()
         return super().handle_no_permission(request, view_func)
+
+
+class SignInView(LoginView):
+    template_name = "accounts/sign_in.html"
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        return super().get_context_data(**context) | {"single_sign_on": bool(settings.OIDC_ISSUER)}
+
+
+def locked_out(request: HttpRequest, *details: Any) -> HttpResponse:
+    messages.error(request, "Too many failed attempts. Try again in 15 minutes, or use a link from “whatif link”.")
+    context = {"form": AuthenticationForm(), "single_sign_on": bool(settings.OIDC_ISSUER)}
+    return render(request, SignInView.template_name, context, status=429)
 
 
 @login_not_required

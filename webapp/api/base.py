@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, TypeVar, cast
 
-from django.db.models import Model
+import django_filters
+from django import forms
+from django.db.models import Model, QuerySet
 from django.http import HttpResponse
 from rest_framework import mixins, serializers, viewsets
 from rest_framework.request import Request
 
 from webapp.accounts.models import User
+from webapp.api.idempotency import once
+from webapp.text import storable
 
 ModelT = TypeVar("ModelT", bound=Model)
 
@@ -25,9 +30,39 @@ class RowViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.Gene
 
     lookup_value_regex = "[0-9]{1,18}"
 
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        if handler := getattr(self, "post", None):
+            self.post = partial(once, handler)
+
     @property
     def user(self) -> User:
         return cast(User, self.request.user)
+
+
+class IdFilter(django_filters.Filter):  # type: ignore[misc]
+    field_class = forms.IntegerField
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **{"min_value": 0, "max_value": 10**18} | kwargs)
+
+
+def reference(rows: QuerySet[Any], **options: Any) -> serializers.PrimaryKeyRelatedField[Any]:
+    missing = f"There is no {rows.model._meta.verbose_name} {{pk_value}}."
+    return serializers.PrimaryKeyRelatedField(
+        queryset=rows, pk_field=serializers.IntegerField(), error_messages={"does_not_exist": missing}, **options
+    )
+
+
+class _ByName(serializers.SlugRelatedField[Any]):
+    default_error_messages = {"does_not_exist": "Nothing is named “{value}”."}
+
+    def to_internal_value(self, data: Any) -> Any:
+        return super().to_internal_value(storable(str(data)))
+
+
+def named(rows: QuerySet[Any], **options: Any) -> serializers.SlugRelatedField[Any]:
+    return _ByName(slug_field="name", queryset=rows, **options)
 
 
 def validated(serializer: type[serializers.Serializer[Any]], request: Request, partial: bool = False) -> dict[str, Any]:

@@ -8,17 +8,26 @@ from typing import Any
 import msgspec
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.openapi import AutoSchema
+from drf_spectacular.utils import OpenApiParameter
 
 from simulator import scenario as engine
+from simulator.scenario.capacity import CapacityResult
+from webapp.api import idempotency
 from webapp.api.errors import ErrorSerializer
 
 _COMPONENTS = "#/components/schemas/"
 SCENARIO_DOCUMENT = {"$ref": f"{_COMPONENTS}ScenarioDocument"}
 RUN_RESULT = {"$ref": f"{_COMPONENTS}RunResult"}
 INSPECTION = {"$ref": f"{_COMPONENTS}Inspection"}
+ANSWER = {"anyOf": [{"$ref": f"{_COMPONENTS}{name}"} for name in ("FitResult", "CapacityResult")]}
 
 
 class Schema(AutoSchema):
+    def get_override_parameters(self) -> Any:
+        meaning = "A repeat with the same key, within a day, gets the first answer and changes nothing."
+        key = OpenApiParameter(idempotency.HEADER, str, OpenApiParameter.HEADER, description=meaning)
+        return [key] if self.method == "POST" and hasattr(self.view, "queryset") else []
+
     def _get_response_bodies(self, direction: Any = "response") -> Any:
         error = self.resolve_serializer(ErrorSerializer, "response").ref
         refusal = {"description": "Refused", "content": {"application/json": {"schema": error}}}
@@ -39,6 +48,8 @@ def add_structs(result: dict[str, Any], **context: Any) -> dict[str, Any]:
         "ScenarioDocument": engine.scenario_schema(),
         "RunResult": msgspec.json.schema(engine.RunResult),
         "Inspection": msgspec.json.schema(engine.Inspection),
+        "FitResult": msgspec.json.schema(engine.FitResult),
+        "CapacityResult": msgspec.json.schema(CapacityResult),
     }
     components = result["components"]["schemas"]
     for name, schema in declared.items():

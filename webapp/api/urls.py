@@ -1,11 +1,16 @@
 from django.urls import path
-from drf_spectacular.views import SpectacularAPIView
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 from rest_framework.routers import SimpleRouter
 
+from webapp.accounts.api import TokenViewSet, UserViewSet
+from webapp.alerts.api import DeliveryViewSet, DestinationViewSet
 from webapp.api.demo import DemoView
+from webapp.audit.api import AuditViewSet
 from webapp.clusters.api import ClusterViewSet
+from webapp.questions.api import QuestionViewSet
 from webapp.runs.api import RunViewSet
 from webapp.scenarios.api import ScenarioViewSet
+from webapp.schedules.api import RerunViewSet, ScheduleViewSet
 from webapp.snapshots.api import SnapshotViewSet
 
 app_name = "api"
@@ -15,9 +20,20 @@ router.register("clusters", ClusterViewSet)
 router.register("snapshots", SnapshotViewSet)
 router.register("scenarios", ScenarioViewSet)
 router.register("runs", RunViewSet)
+router.register("questions", QuestionViewSet)
+router.register("schedules", ScheduleViewSet)
+router.register("reruns", RerunViewSet)
+router.register("destinations", DestinationViewSet)
+router.register("deliveries", DeliveryViewSet)
+router.register("users", UserViewSet)
+router.register("tokens", TokenViewSet)
+router.register("audit", AuditViewSet)
 
 urlpatterns = [
     *router.urls,
     path("demo/", DemoView.as_view(), name="demo"),
     path("schema/", SpectacularAPIView.as_view(), name="schema"),
+    path(
+        "docs/", SpectacularSwaggerSplitView.as_view(url_name="api:schema", template_name="api/docs.html"), name="docs"
+    ),
 ]

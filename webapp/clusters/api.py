@@ -4,27 +4,49 @@ from typing import Any
 
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.generics import get_object_or_404
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from webapp.accounts.roles import Role, needs
 from webapp.api.base import RowSerializer, RowViewSet, validated
-from webapp.clusters import services
-from webapp.clusters.models import Cluster
+from webapp.clusters import connections, services
+from webapp.clusters.models import MOST_KEEP_DAYS, Cluster, Connection
+from webapp.snapshots.api import SnapshotSerializer
+from webapp.snapshots.pulling import pull_snapshot
 
 
 class ClusterChangeSerializer(serializers.Serializer[Any]):
     name = serializers.CharField(max_length=200)
     description = serializers.CharField(required=False, allow_blank=True)
+    nodeGroups = serializers.ListField(
+        source="node_groups", child=serializers.DictField(), required=False, help_text="As a scenario's `nodeGroups`."
+    )
+    prices = serializers.JSONField(required=False, help_text="As a scenario's `prices`.")
+    keepDays = serializers.IntegerField(
+        source="keep_days", min_value=1, max_value=MOST_KEEP_DAYS, required=False, allow_null=True,
+        help_text="How long its snapshots and runs are kept; null for the server's default.",
+    )  # fmt: skip
 
 
 class ClusterSerializer(RowSerializer, ClusterChangeSerializer):
-    pass
+    canPull = serializers.BooleanField(source="can_pull")
+
+
+class ConnectionSerializer(serializers.Serializer[Any]):
+    kind = serializers.ChoiceField(Connection.Kind.values)
+    context = serializers.CharField(required=False, allow_blank=True)  # type: ignore[assignment]
+    server = serializers.CharField(required=False, allow_blank=True)
+    token = serializers.CharField(required=False, write_only=True)
+    ca = serializers.CharField(required=False, write_only=True, help_text="PEM, or that in base64.")
+    kubeconfig = serializers.CharField(required=False, write_only=True, help_text="Its text.")
 
 
 class ClusterViewSet(RowViewSet[Cluster]):
-    """A name for a history of snapshots."""
+    """A history of snapshots, and the node groups and prices that every run on them starts from."""
 
-    queryset = Cluster.objects.select_related("created_by")
+    queryset = Cluster.objects.select_related("created_by", "connection")
     serializer_class = ClusterSerializer
     filterset_fields = ["name"]
     search_fields = ["name", "description"]
@@ -38,12 +60,35 @@ class ClusterViewSet(RowViewSet[Cluster]):
     def partial_update(self, request: Request, pk: str) -> Response:
         cluster = self.get_object()
         change = validated(ClusterChangeSerializer, request, partial=True)
-        services.update_cluster(
-            cluster, change.get("name", cluster.name), change.get("description", cluster.description)
-        )
+        services.update_cluster(cluster, **{"name": cluster.name, "description": cluster.description} | change)
         return Response(ClusterSerializer(cluster).data)
 
     def destroy(self, request: Request, pk: str) -> Response:
-        """409 while it has snapshots."""
+        """409 while it has snapshots, schedules or credentials."""
         services.delete_cluster(self.get_object())
+        return Response(status=204)
+
+    @extend_schema(request=None, responses={202: SnapshotSerializer})
+    @action(detail=True, methods=["post"])
+    def pull(self, request: Request, pk: str) -> Response:
+        """Queues a snapshot of the live cluster. 409 if it has no credentials."""
+        return Response(SnapshotSerializer(pull_snapshot(self.get_object(), self.user)).data, 202)
+
+    @needs(Role.ADMINISTRATOR)
+    @action(detail=True, serializer_class=ConnectionSerializer)
+    def credentials(self, request: Request, pk: str) -> Response:
+        """How the cluster is reached. Secrets are never shown."""
+        return Response(ConnectionSerializer(get_object_or_404(Connection, cluster=self.get_object())).data)
+
+    @needs(Role.ADMINISTRATOR)
+    @credentials.mapping.put
+    def set_credentials(self, request: Request, pk: str) -> Response:
+        """Replaces them all. They are stored encrypted."""
+        connection = connections.connect(self.get_object(), self.user, **validated(ConnectionSerializer, request))
+        return Response(ConnectionSerializer(connection).data)
+
+    @needs(Role.ADMINISTRATOR)
+    @credentials.mapping.delete
+    def remove_credentials(self, request: Request, pk: str) -> Response:
+        connections.disconnect(self.get_object())
         return Response(status=204)

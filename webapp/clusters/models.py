@@ -1,8 +1,11 @@
 from __future__ import annotations
 
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from webapp.accounts.models import Authored
+
+MOST_KEEP_DAYS = 36_500
 
 
 class Cluster(Authored):
@@ -12,13 +15,19 @@ class Cluster(Authored):
     description = models.TextField(blank=True)
     node_groups = models.JSONField(default=list, blank=True)
     prices = models.JSONField(default=dict, blank=True)
-    keep_days = models.PositiveIntegerField(null=True, blank=True)
+    keep_days = models.PositiveIntegerField(
+        null=True, blank=True, validators=[MinValueValidator(1), MaxValueValidator(MOST_KEEP_DAYS)]
+    )
 
     class Meta:
         ordering = ["name"]
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def can_pull(self) -> bool:
+        return hasattr(self, "connection")
 
 
 class Connection(Authored):

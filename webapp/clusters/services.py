@@ -1,40 +1,39 @@
 from __future__ import annotations
 
-from django.core.exceptions import ValidationError
-from django.db import IntegrityError, transaction
+from typing import Any
 
-from simulator.errors import InputError
+import msgspec
+
+from simulator.scenario.fleet_settings import parse_fleet_settings
 from webapp.accounts.models import User
 from webapp.clusters.models import Cluster
-from webapp.errors import Conflict, delete_unless_needed
+from webapp.errors import Conflict, checked, delete_unless_needed, save_unique
 from webapp.text import storable
 
 
 def cluster_named(name: str, user: User | None) -> Cluster:
     """Made on first use, so that one request is enough to push a snapshot."""
-    return Cluster.objects.get_or_create(name=_checked(name), defaults={"created_by": user})[0]
+    return Cluster.objects.get_or_create(name=checked(Cluster, "name", name), defaults={"created_by": user})[0]
 
 
-def create_cluster(name: str, user: User | None, description: str = "") -> Cluster:
-    return update_cluster(Cluster(created_by=user), name, description)
+def create_cluster(name: str, user: User | None, description: str = "", **settings: Any) -> Cluster:
+    return update_cluster(Cluster(created_by=user), name, description, **settings)
 
 
-def update_cluster(cluster: Cluster, name: str, description: str) -> Cluster:
-    cluster.name, cluster.description = _checked(name), storable(description)
-    try:
-        with transaction.atomic():
-            cluster.save()
-    except IntegrityError:
-        raise Conflict(f"There is already a cluster named {cluster.name!r}.") from None
+def update_cluster(cluster: Cluster, name: str, description: str, **settings: Any) -> Cluster:
+    """`settings` may hold `node_groups` and `prices`, written as in a scenario, and `keep_days`."""
+    cluster.name, cluster.description = checked(Cluster, "name", name), storable(description)
+    cluster.keep_days = checked(Cluster, "keep_days", settings.get("keep_days", cluster.keep_days))
+    fleet = parse_fleet_settings(
+        settings.get("node_groups", cluster.node_groups), settings.get("prices", cluster.prices)
+    )
+    plain = storable(msgspec.json.decode(msgspec.json.encode(fleet)))
+    cluster.node_groups, cluster.prices = plain.get("nodeGroups", []), plain.get("prices", {})
+    save_unique(cluster)
     return cluster
 
 
 def delete_cluster(cluster: Cluster) -> None:
+    if cluster.can_pull:
+        raise Conflict("This cluster has credentials. An administrator must remove them first.")
     delete_unless_needed(cluster)
-
-
-def _checked(name: str) -> str:
-    try:
-        return str(Cluster._meta.get_field("name").clean(storable(name.strip()), None))
-    except ValidationError as error:
-        raise InputError(error.messages[0], subject="cluster", field="name") from None

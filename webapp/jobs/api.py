@@ -22,7 +22,6 @@ class JobSerializer(RowSerializer):
     cancelRequested = serializers.BooleanField(source="cancel_requested")
     error = serializers.SerializerMethodField()
     failure = serializers.SerializerMethodField(help_text="When failed: `input` or `internal`.")
-    pinned = serializers.BooleanField()
     attempts = serializers.IntegerField(source="attempt")
     startedAt = serializers.DateTimeField(source="started_at", allow_null=True)
     finishedAt = serializers.DateTimeField(source="finished_at", allow_null=True)

@@ -11,10 +11,11 @@ from django.dispatch import Signal
 from django.utils import timezone
 from kombu.exceptions import KombuError
 
+from webapp.audit import trail
 from webapp.celery import app
 from webapp.errors import Conflict, delete_unless_needed
 from webapp.jobs import files
-from webapp.jobs.models import WAITING, Job, Status
+from webapp.jobs.models import WAITING, Job, Queue, Status
 from webapp.text import storable
 
 logger = logging.getLogger(__name__)
@@ -35,13 +36,18 @@ def submit(job: Job) -> None:
 
 def send(job: Job) -> bool:
     """Safe to repeat: only one delivery can claim the job."""
+    if sent := send_task(job.task_name, job.pk, job.queue):
+        row_of(job).filter(status=Status.QUEUED).update(sent_at=timezone.now())
+    return sent
+
+
+def send_task(name: str, pk: int, queue: str = Queue.QUICK) -> bool:
     try:
         with app.connection_for_write(transport_options={"max_retries": 0}) as connection:
-            app.send_task(job.task_name, args=[job.pk], queue=job.queue, connection=connection, retry=False)
+            app.send_task(name, args=[pk], queue=queue, connection=connection, retry=False)
     except (KombuError, OSError) as error:
-        logger.warning("The broker is unreachable, so %s will be sent later: %s", job, error)
+        logger.warning("The broker is unreachable, so %s %s will be sent later: %s", name, pk, error)
         return False
-    row_of(job).filter(status=Status.QUEUED).update(sent_at=timezone.now())
     return True
 
 
@@ -74,7 +80,9 @@ def cancel(job: Job) -> None:
     asked = row.filter(status__in=[Status.QUEUED, Status.RUNNING]).update(cancel_requested=True, activity="Cancelling")
     end(job, row.filter(Q(status=Status.QUEUED) | WAITING), Status.CANCELLED)
     job.refresh_from_db()
-    if not asked and job.status != Status.CANCELLED:
+    if asked:
+        trail.record("cancelled", job)
+    elif job.status != Status.CANCELLED:
         raise Conflict(f"This {job._meta.verbose_name} has already {job.status}, so there is nothing to cancel.")
 
 

@@ -4,7 +4,6 @@ from typing import Any
 
 import django_filters
 from django.conf import settings
-from django.db.models import QuerySet
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
@@ -13,35 +12,39 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from webapp.api.base import stored_json, validated
+from simulator.errors import InputError
+from simulator.report.junit import run_junit
+from simulator.scenario import parse_scenario
+from webapp.api.base import reference, stored_json, validated
 from webapp.api.schema import RUN_RESULT, SCENARIO_DOCUMENT
 from webapp.jobs.api import JobSerializer, JobViewSet
+from webapp.jobs.services import pin
 from webapp.runs import services
 from webapp.runs.models import Run
+from webapp.scenarios.api import DocumentField
 from webapp.scenarios.models import Scenario
-from webapp.snapshots.models import Snapshot
+from webapp.scenarios.services import unsaved_scenario
+from webapp.snapshots.api import TargetSerializer, snapshot_meant
 
 
 class RunSerializer(JobSerializer):
     snapshot = serializers.IntegerField(source="snapshot_id")
     scenario = serializers.IntegerField(source="scenario_id", allow_null=True)
     scenarioName = serializers.CharField(source="scenario_name")
+    pinned = serializers.BooleanField()
     passed = serializers.BooleanField(allow_null=True)
     outcome = serializers.CharField(help_text="`ok`, `warning` or `problem`; empty until there is a result.")
     verdict = serializers.CharField()
     summary = serializers.DictField(allow_null=True, help_text="The result's `summary`.")
 
 
-def _reference(rows: QuerySet[Any]) -> serializers.PrimaryKeyRelatedField[Any]:
-    missing = f"There is no {rows.model._meta.verbose_name} {{pk_value}}."
-    return serializers.PrimaryKeyRelatedField(
-        queryset=rows, pk_field=serializers.IntegerField(), error_messages={"does_not_exist": missing}
-    )
+class NewRunSerializer(TargetSerializer):
+    scenario = reference(Scenario.objects.all(), required=False)
+    document = DocumentField(required=False, help_text="A scenario to run without storing it.")
 
 
-class NewRunSerializer(serializers.Serializer[Any]):
-    snapshot = _reference(Snapshot.objects.all())
-    scenario = _reference(Scenario.objects.all())
+class PinSerializer(serializers.Serializer[Any]):
+    pinned = serializers.BooleanField(help_text="Retention never removes a pinned run, nor its snapshot.")
 
 
 class RunFilter(django_filters.FilterSet):  # type: ignore[misc]
@@ -63,8 +66,17 @@ class RunViewSet(JobViewSet[Run]):
     @extend_schema(request=NewRunSerializer, responses={202: RunSerializer})
     def create(self, request: Request) -> Response:
         """Queues a run. It waits if the snapshot is still being imported; 409 if that import came to nothing."""
-        run = services.start_run(user=self.user, **validated(NewRunSerializer, request))
-        return Response(RunSerializer(run).data, 202)
+        sent = validated(NewRunSerializer, request)
+        if ("scenario" in sent) == ("document" in sent):
+            raise InputError("is needed, or else document", field="scenario", fix="Give one of the two.")
+        scenario = sent.get("scenario") or unsaved_scenario(parse_scenario(sent["document"], "document"))
+        return Response(RunSerializer(services.start_run(snapshot_meant(sent), scenario, self.user)).data, 202)
+
+    @extend_schema(request=PinSerializer)
+    def partial_update(self, request: Request, pk: str) -> Response:
+        run = self.get_object()
+        pin(run, validated(PinSerializer, request, partial=True).get("pinned", run.pinned))
+        return Response(RunSerializer(run).data)
 
     @extend_schema(responses={200: RUN_RESULT})
     @action(detail=True)
@@ -77,9 +89,14 @@ class RunViewSet(JobViewSet[Run]):
     def report(self, request: Request, pk: str) -> HttpResponse:
         """The result as Markdown, for a ticket or a pull request. 409 unless the run has succeeded."""
         run = self.get_object()
-        page = run.get_absolute_url()
-        link = settings.PUBLIC_URL + page if settings.PUBLIC_URL else request.build_absolute_uri(page)
-        return HttpResponse(services.report_markdown(run, link), content_type="text/markdown; charset=utf-8")
+        return HttpResponse(services.report_markdown(run, self._link(run)), content_type="text/markdown; charset=utf-8")
+
+    @extend_schema(responses={(200, "application/xml"): OpenApiTypes.STR})
+    @action(detail=True)
+    def junit(self, request: Request, pk: str) -> HttpResponse:
+        """The result as JUnit XML. 409 unless the run has succeeded."""
+        run = self.get_object()
+        return HttpResponse(run_junit(services.load_result(run), self._link(run)), content_type="application/xml")
 
     @extend_schema(responses={200: SCENARIO_DOCUMENT})
     @action(detail=True)
@@ -88,5 +105,9 @@ class RunViewSet(JobViewSet[Run]):
         return stored_json(self.get_object().scenario_json.encode())
 
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
-        # The report is Markdown whatever was asked for, and its refusals are JSON.
-        return super().perform_content_negotiation(request, force or self.action == "report")
+        # A report has one format whatever was asked for, and its refusals are JSON.
+        return super().perform_content_negotiation(request, force or self.action in ("report", "junit"))
+
+    def _link(self, run: Run) -> str:
+        page = run.get_absolute_url()
+        return settings.PUBLIC_URL + page if settings.PUBLIC_URL else self.request.build_absolute_uri(page)

@@ -11,14 +11,14 @@ class RunsConfig(AppConfig):
         from webapp.runs.models import SweepPart
         from webapp.snapshots.models import Snapshot
 
-        job_ended.connect(_send_waiting_runs, sender=Snapshot)
+        job_ended.connect(_import_ended, sender=Snapshot)
         job_ended.connect(_part_ended, sender=SweepPart)
 
 
-def _send_waiting_runs(job: Any, **signal: Any) -> None:
-    from webapp.runs.services import send_waiting_runs
+def _import_ended(job: Any, **signal: Any) -> None:
+    from webapp.snapshots.using import send_waiting_jobs
 
-    send_waiting_runs(job)
+    send_waiting_jobs(job)
 
 
 def _part_ended(job: Any, **signal: Any) -> None:

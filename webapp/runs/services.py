@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import json
 import time
 from functools import lru_cache
 
@@ -8,51 +9,45 @@ import msgspec
 from simulator import report
 from simulator import scenario as engine
 from simulator.errors import InputError, Progress
+from simulator.scenario.fleet_settings import with_cluster_defaults
 from webapp.accounts.models import User
-from webapp.errors import Conflict
 from webapp.jobs import files
 from webapp.jobs import services as jobs
 from webapp.jobs.execution import Columns
-from webapp.jobs.models import Queue, Status
+from webapp.jobs.models import Queue
 from webapp.runs.models import Run
 from webapp.runs.sweeps import variants_from_parts
 from webapp.scenarios.models import Scenario
 from webapp.snapshots.models import Snapshot
-from webapp.snapshots.services import load_contents
+from webapp.snapshots.using import contents_for_job, submit_after_import
 
 RESULT = "result"
+FIT_ROWS = 10_000
 
 
 def start_run(snapshot: Snapshot, scenario: Scenario, user: User | None, *, queue: Queue = Queue.RUNS) -> Run:
-    """A run on a snapshot that is still being imported waits for it. An unsaved scenario is a one-off question."""
+    """A run on a snapshot that is still being imported waits for it. An unsaved scenario is a one-off question.
+
+    The run keeps its own copy of the scenario, with its cluster's node groups and prices filled in.
+    """
     run = Run(snapshot=snapshot, scenario=scenario if scenario.pk else None, created_by=user, queue=queue)
     run.scenario_name, run.scenario_json = scenario.name, scenario.document_json
-    if snapshot.is_active:
-        run.activity = "Waiting for the snapshot's import"
-    else:
-        jobs.require_success(snapshot)
-    jobs.submit(run)
+    if (cluster := snapshot.cluster) and (cluster.node_groups or cluster.prices):
+        merged = with_cluster_defaults(engine.parse_scenario(scenario.document), cluster.node_groups, cluster.prices)
+        run.scenario_json = json.dumps(engine.scenario_document(merged))
+    submit_after_import(run, snapshot)
     return run
 
 
-def send_waiting_runs(snapshot: Snapshot) -> None:
-    for run in snapshot.runs.filter(status=Status.QUEUED).order_by("pk"):
-        jobs.send(run)
-
-
 def simulate(run: Run, progress: Progress) -> Columns:
-    try:
-        jobs.require_success(run.snapshot)
-    except Conflict as error:
-        raise InputError(str(error)) from None
     progress(run.progress, "Loading the snapshot")
     started = time.perf_counter()
-    contents = load_contents(run.snapshot)
+    contents = contents_for_job(run.snapshot)
     load_seconds = round(time.perf_counter() - started, 3)
     try:
         scenario = engine.parse_scenario(run.scenario_document)
         variants = variants_from_parts(run, contents, scenario)
-        result = engine.run_scenario(contents, scenario, progress=progress, variants=variants)
+        result = engine.run_scenario(contents, scenario, progress=progress, detail=FIT_ROWS, variants=variants)
     except InputError as error:
         raise error.within(source=f"scenario {run.scenario_name}") from None
     result = msgspec.structs.replace(result, seconds=msgspec.structs.replace(result.seconds, load=load_seconds))

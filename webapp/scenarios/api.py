@@ -4,6 +4,7 @@ from typing import Any
 
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
+from rest_framework.decorators import action
 from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -54,8 +55,15 @@ class ScenarioViewSet(RowViewSet[Scenario]):
         """Earlier runs keep the scenario as it was."""
         return Response(ScenarioDetailSerializer(services.update_scenario(self.get_object(), _sent(request))).data)
 
+    @extend_schema(request=BODY, responses={200: ScenarioDetailSerializer, 201: ScenarioDetailSerializer})
+    @action(detail=False, methods=["post"])
+    def apply(self, request: Request) -> Response:
+        """Stores it under its `metadata.name`, in place of the newest of that name. For scenarios kept in git."""
+        scenario, is_new = services.apply_scenario(_sent(request), self.user)
+        return Response(ScenarioDetailSerializer(scenario).data, 201 if is_new else 200)
+
     def destroy(self, request: Request, pk: str) -> Response:
-        """Its runs stay, each with its own copy."""
+        """Its runs stay, each with its own copy. 409 while a schedule uses it."""
         services.delete_scenario(self.get_object())
         return Response(status=204)
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 
+from django.db import transaction
+
 from simulator import scenario as engine
 from webapp.accounts.models import User
 from webapp.errors import delete_unless_needed
@@ -16,11 +18,27 @@ def create_scenario(parsed: engine.Scenario, user: User | None, *, is_example: b
 
 
 def update_scenario(scenario: Scenario, parsed: engine.Scenario) -> Scenario:
+    _fill(scenario, parsed).save()
+    return scenario
+
+
+def unsaved_scenario(parsed: engine.Scenario) -> Scenario:
+    """For a one-off run."""
+    return _fill(Scenario(), parsed)
+
+
+def _fill(scenario: Scenario, parsed: engine.Scenario) -> Scenario:
     scenario.name = storable(parsed.metadata.name) or "unnamed"
     scenario.description = storable(parsed.metadata.description or "")
     scenario.document_json = json.dumps(engine.scenario_document(parsed))
-    scenario.save()
     return scenario
+
+
+@transaction.atomic
+def apply_scenario(parsed: engine.Scenario, user: User | None) -> tuple[Scenario, bool]:
+    """Replaces the newest scenario of that name, or else stores a new one. Also returns whether it is new."""
+    stored = Scenario.objects.filter(name=storable(parsed.metadata.name)).first()
+    return update_scenario(stored or Scenario(created_by=user), parsed), stored is None
 
 
 def delete_scenario(scenario: Scenario) -> None:

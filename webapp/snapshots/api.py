@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from datetime import timedelta
 from typing import Any
 
 import django_filters
@@ -11,16 +12,22 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from webapp.api.base import stored_json, validated
+from simulator.errors import InputError
+from webapp.api.base import named, reference, stored_json, validated
 from webapp.api.schema import INSPECTION
+from webapp.clusters.models import Cluster
 from webapp.jobs.api import JobSerializer, JobViewSet
+from webapp.jobs.services import pin
 from webapp.snapshots import services
-from webapp.snapshots.models import Snapshot
+from webapp.snapshots.models import MOST_AGE_MINUTES, Snapshot
+from webapp.snapshots.using import newest_snapshot
 
 
 class SnapshotSerializer(JobSerializer):
     name = serializers.CharField()
     cluster = serializers.CharField(allow_null=True)
+    pinned = serializers.BooleanField()
+    pulled = serializers.BooleanField(source="is_pulled")
     files = serializers.ListField(source="file_names", child=serializers.CharField())
     nodes = serializers.IntegerField(source="node_count", allow_null=True)
     pods = serializers.IntegerField(source="pod_count", allow_null=True)
@@ -30,11 +37,35 @@ class SnapshotSerializer(JobSerializer):
     kubernetesVersion = serializers.CharField(source="kubernetes_version")
 
 
-class SnapshotChangeSerializer(serializers.Serializer[Any]):
+class TargetSerializer(serializers.Serializer[Any]):
+    """The snapshot that a run or question is about."""
+
+    snapshot = reference(Snapshot.objects.all(), required=False)
+    cluster = named(Cluster.objects.all(), required=False, help_text="Instead of `snapshot`: this cluster's newest.")
+    maxAgeMinutes = serializers.IntegerField(
+        required=False, min_value=1, max_value=MOST_AGE_MINUTES, help_text="With `cluster`: 409 if that is older."
+    )
+
+
+def snapshot_meant(sent: dict[str, Any]) -> Snapshot:
+    """Takes the fields of `TargetSerializer` out of `sent`."""
+    snapshot, cluster, minutes = (sent.pop(name, None) for name in ("snapshot", "cluster", "maxAgeMinutes"))
+    if bool(snapshot) == bool(cluster):
+        raise InputError("is needed, or else cluster", field="snapshot", fix="Give one of the two.")
+    if snapshot and minutes:
+        raise InputError("goes only with cluster", field="maxAgeMinutes", fix="Leave it out.")
+    return snapshot or newest_snapshot(cluster, timedelta(minutes=minutes) if minutes else None)
+
+
+class SnapshotNamesSerializer(serializers.Serializer[Any]):
     name = serializers.CharField(required=False, allow_blank=True, max_length=200)
     cluster = serializers.CharField(
         required=False, allow_blank=True, allow_null=True, max_length=200, help_text="By name; made if new."
     )
+
+
+class SnapshotChangeSerializer(SnapshotNamesSerializer):
+    pinned = serializers.BooleanField(required=False, help_text="Retention never removes a pinned snapshot.")
 
 
 @extend_schema_field(OpenApiTypes.BINARY)
@@ -42,7 +73,7 @@ class DumpField(serializers.FileField):
     default_error_messages = {"invalid": "Not a file. With curl, write -F file=@dump.json."}
 
 
-class UploadSerializer(SnapshotChangeSerializer):
+class UploadSerializer(SnapshotNamesSerializer):
     # One empty file in a folder of dumps is the importer's to judge.
     file = serializers.ListField(
         child=DumpField(allow_empty_file=True),
@@ -56,7 +87,7 @@ class SnapshotFilter(django_filters.FilterSet):  # type: ignore[misc]
 
     class Meta:
         model = Snapshot
-        fields = ["status", "name"]
+        fields = ["status", "name", "pinned"]
 
 
 class SnapshotViewSet(JobViewSet[Snapshot]):
@@ -86,6 +117,7 @@ class SnapshotViewSet(JobViewSet[Snapshot]):
         change = validated(SnapshotChangeSerializer, request, partial=True)
         cluster = change.get("cluster", snapshot.cluster) or ""
         services.update_snapshot(snapshot, self.user, name=change.get("name", ""), cluster=str(cluster))
+        pin(snapshot, change.get("pinned", snapshot.pinned))
         return Response(SnapshotSerializer(snapshot).data)
 
     @extend_schema(responses={200: INSPECTION})

@@ -9,6 +9,7 @@ from webapp.jobs import files
 from webapp.jobs.models import Job
 
 UPLOADS = "uploads"
+MOST_AGE_MINUTES = 100 * 365 * 24 * 60
 
 
 class Snapshot(Job):

@@ -20,6 +20,7 @@ from webapp.jobs import files
 from webapp.jobs import services as jobs
 from webapp.jobs.execution import Columns
 from webapp.snapshots.models import Snapshot
+from webapp.snapshots.overviews import store_overview
 from webapp.snapshots.uploads import store_uploads
 from webapp.text import storable
 
@@ -63,6 +64,8 @@ def import_upload(snapshot: Snapshot, progress: Progress) -> Columns:
     contents = ingest.load_snapshot(list(names), lambda share, activity: progress(share * 0.8, activity), names=names)
     progress(0.8, "Checking disruption budgets")
     inspection = engine.inspect_snapshot(contents)
+    progress(0.85, "Looking for problems")
+    store_overview(snapshot, contents)
     progress(0.9, "Storing the snapshot")
     with tempfile.TemporaryFile() as file:
         ingest.write_snapshot(contents, file)

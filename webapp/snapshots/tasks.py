@@ -1,14 +1,19 @@
 from typing import Any
 
+from simulator.errors import Progress
 from webapp.celery import app
-from webapp.jobs.execution import execute
-from webapp.snapshots import services, uploads
+from webapp.jobs.execution import Columns, execute
+from webapp.snapshots import pulling, services, uploads
 from webapp.snapshots.models import Snapshot
 
 
 @app.task(name=Snapshot.task_name, bind=True)
 def import_snapshot(task: Any, pk: int) -> None:
-    execute(Snapshot, pk, services.import_upload, task.request.hostname or "")
+    execute(Snapshot, pk, _pull_or_import, task.request.hostname or "")
+
+
+def _pull_or_import(snapshot: Snapshot, progress: Progress) -> Columns:
+    return (pulling.pull_and_import if snapshot.is_pulled else services.import_upload)(snapshot, progress)
 
 
 @app.task(name="snapshots.remove_stray_uploads")

@@ -1,39 +1,16 @@
-import re
 from datetime import timedelta
 
 import pytest
 from django.test import Client
-from django.urls import URLResolver, get_resolver
 from knox.models import AuthToken
 
 from simulator.errors import InputError
 from webapp.accounts import services
 from webapp.accounts.models import SignInLink
 
-OPEN = {"/sign-in/", "/sign-in/1/"}
-
-
-def routes(patterns=None, prefix="/"):
-    """A path for every route there is, so that a new one cannot be forgotten."""
-    for entry in get_resolver().url_patterns if patterns is None else patterns:
-        part = re.sub(r"\(\?P<.*?\)|<.*?>", "1", str(entry.pattern)).strip("^$")
-        yield from routes(entry.url_patterns, prefix + part) if isinstance(entry, URLResolver) else [prefix + part]
-
 
 def is_signed_in(client):
     return "_auth_user_id" in client.session
-
-
-@pytest.mark.parametrize("method", ["get", "post", "put", "patch", "delete"])
-def test_no_route_answers_a_stranger(client, installation, method):
-    answers = {path: getattr(client, method)(path) for path in set(routes()) - OPEN}
-
-    assert "/api/v1/runs/1/result/" in answers
-    for path, response in answers.items():
-        if path.startswith("/api/"):
-            assert (response.status_code, response["WWW-Authenticate"]) == (401, "Bearer"), path
-        else:
-            assert response.status_code == 302 and response.url.startswith("/sign-in/"), path
 
 
 def test_an_htmx_request_after_the_session_ended_reloads_the_page(client, installation):

@@ -13,7 +13,7 @@ CASES = {
     "deep JSON": ("POST", "runs/", "[" * 100_000, JSON, 400, "nested too deeply"),
     "a list": ("POST", "runs/", "[]", JSON, 400, "Expected a dictionary"),
     "null": ("POST", "runs/", "null", JSON, 400, "No data"),
-    "missing field": ("POST", "runs/", "{}", JSON, 400, "snapshot: This field is required"),
+    "missing field": ("POST", "clusters/", "{}", JSON, 400, "name: This field is required"),
     "no such snapshot": ("POST", "runs/", '{"snapshot": 9, "scenario": 9}', JSON, 400, "There is no snapshot 9."),
     "endless id": ("POST", "runs/", f'{{"snapshot": 1e999, "scenario": {10**30}}}', JSON, 400, "valid integer"),
     "mistyped field": ("POST", "clusters/", '{"name": "a", "descripton": ""}', JSON, 400, "descripton: Unknown"),

@@ -5,7 +5,7 @@ import jsonschema
 import pytest
 from django.core.management import call_command
 
-from tests.webapp.builders import a_scenario, queue_run, upload
+from tests.webapp.builders import a_scenario, one_of_everything
 
 
 @pytest.fixture
@@ -30,13 +30,12 @@ def test_every_reference_resolves(schema):
 
 
 def test_every_reply_is_as_the_schema_says(api, schema, run_jobs):
-    queue_run(api, upload(api, cluster="prod"))
-    run_jobs()
+    one_of_everything(api, run_jobs)
 
     for path, operations in schema["paths"].items():
-        if "get" not in operations or path.endswith("/report/"):
+        if "get" not in operations or path.endswith(("/report/", "/junit/")):
             continue
-        [row] = api.get("/".join(path.split("/")[:4]) + "/").json()["results"]
+        row = api.get("/".join(path.split("/")[:4]) + "/").json()["results"][0]
         for status, pk in (("200", row["id"]), ("4XX", 10**9))[: 1 + ("{id}" in path)]:
             promised = operations["get"]["responses"][status]["content"]["application/json"]["schema"]
             check(schema, promised, api.get(path.format(id=pk)).json())

@@ -1,4 +1,5 @@
-from tests.webapp.builders import created, upload
+from tests.builders import a_node
+from tests.webapp.builders import a_dump, a_file, a_scenario, created, queue_run, upload
 
 
 def test_a_cluster_is_made_by_its_first_snapshot_and_keeps_a_history(api):
@@ -43,3 +44,22 @@ def test_lists_are_paged_and_searched(api):
 
     assert (first["count"], second["next"]) == (3, None)
     assert [row["name"] for row in first["results"] + second["results"]] == ["eu-1", "eu-2", "eu-3"]
+
+
+def test_a_run_takes_its_clusters_settings_and_keeps_them(api, run_jobs):
+    settings = {"nodeGroups": [{"name": "general", "pricePerHour": 2, "max": 9}], "prices": {"discountPercent": 5}}
+    path = f"/api/v1/clusters/{created(api.post('/api/v1/clusters/', {'name': 'prod'} | settings))}/"
+    snapshot = upload(api, a_file(a_dump(a_node("n1"), a_node("n2"))), cluster="prod")
+    plain = queue_run(api, snapshot)
+    own = queue_run(api, snapshot, a_scenario(nodeGroups=[{"name": "general", "pricePerHour": 3}]))
+    assert api.patch(path, {"nodeGroups": []}).json()["prices"] == settings["prices"]
+    run_jobs()
+
+    assert [api.get(f"/api/v1/runs/{run}/").json()["summary"]["costBefore"] for run in (plain, own)] == [4, 6]
+    assert api.get(f"/api/v1/runs/{own}/scenario/").json()["spec"]["nodeGroups"][0]["max"] == 9
+
+
+def test_bad_settings_are_refused_by_field(api):
+    refusal = api.post("/api/v1/clusters/", {"name": "prod", "nodeGroups": [{"name": "a", "maxx": 1}]})
+
+    assert "nodeGroups[0]" in refusal.json()["fields"] and api.get("/api/v1/clusters/").json()["count"] == 0

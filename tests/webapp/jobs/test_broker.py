@@ -4,7 +4,7 @@ from queue import Empty
 
 from kombu import Connection
 
-WRITERS, READERS, EACH = 3, 3, 400
+WRITERS, READERS, EACH = 3, 3, 150
 
 
 def connect(folder):

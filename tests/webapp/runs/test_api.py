@@ -82,8 +82,10 @@ def test_a_snapshot_can_go_once_its_runs_have(api, snapshot, run_jobs, stored_fi
     run = queue_run(api, snapshot)
     run_jobs()
 
+    before = stored_files()
+
     refusal = api.delete(f"/api/v1/snapshots/{snapshot}/")
-    assert (refusal.status_code, len(stored_files())) == (409, 3)
+    assert before and (refusal.status_code, stored_files()) == (409, before)
     assert refusal.json()["dependants"] == [{"kind": "run", "id": run, "name": "drain-n1"}]
     assert api.delete(f"/api/v1/runs/{run}/").status_code == 204
     assert api.delete(f"/api/v1/snapshots/{snapshot}/").status_code == 204

@@ -47,3 +47,11 @@ def test_a_bad_scenario_is_refused_and_changes_nothing(api, document, words):
     for response in (api.post("/api/v1/scenarios/", document), api.put(f"/api/v1/scenarios/{pk}/", document)):
         assert response.status_code == 400 and words in response.json()["error"]
     assert [scenario.name for scenario in Scenario.objects.all()] == ["good"]
+
+
+def test_applying_by_name_makes_then_replaces(api):
+    first = api.post("/api/v1/scenarios/apply/", a_scenario())
+    second = api.post("/api/v1/scenarios/apply/", a_scenario(expect={"maxPending": 0}))
+
+    assert (first.status_code, second.status_code, second.json()["id"]) == (201, 200, first.json()["id"])
+    assert second.json()["document"]["spec"]["expect"] == {"maxPending": 0}

@@ -1,84 +1,18 @@
 """`whatif serve` as real processes. Each test tells a longer story, since a start takes seconds."""
 
-import os
 import signal
 import socket
 import stat
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import pytest
 import requests
 
 from tests.fixtures.processes import alive, wait_for
-from tests.fixtures.server import BACKENDS, WHATIF, environment, serving
-from tests.webapp.builders import a_dump, a_scenario
-
-on_both_backends = pytest.mark.parametrize("backend", BACKENDS, indirect=True)
-
-
-def import_dump(api):
-    snapshot = api.upload(a_dump())
-    assert api.wait(f"snapshots/{snapshot}/")["status"] == "succeeded"
-    return snapshot
-
-
-@contextmanager
-def runs_held(server):
-    """A run that starts now hangs, opening a pipe where the newest snapshot should be."""
-    stored = max(server.data_dir.glob("files/snapshots/*/*-snapshot"), key=os.path.getmtime)
-    aside = stored.rename(server.data_dir / "aside")
-    os.mkfifo(stored)
-    yield
-    aside.replace(stored)
-
-
-def run_workers(server):
-    """The main process, then its pool."""
-    processes = [process for process in alive(server.descendants()) if "--queues=runs" in process.cmdline()]
-    return sorted(processes, key=lambda process: process.ppid() != server.process.pid)
-
-
-@on_both_backends
-def test_fifty_runs_at_once_each_end_exactly_once(server):
-    api = server.api
-    snapshot = import_dump(api)
-
-    with ThreadPoolExecutor(10) as pool:
-        paths = list(pool.map(lambda _: server.api.start_run(snapshot, a_scenario()), range(50)))
-
-    assert {(run["status"], run["attempts"]) for run in map(api.wait, paths)} == {("succeeded", 1)}
-    assert api.get(f"{paths[-1]}result/")["evictions"][0]["to"] == "n2"
-    assert len(list(server.data_dir.glob("files/runs/*/*"))) == 50
-    assert list(server.data_dir.glob("files/uploads/*")) == []
-    assert "Traceback" not in server.log
-
-
-@on_both_backends
-def test_runs_survive_a_killed_pool_a_killed_worker_and_a_broker_restart(tmp_path, backend, request):
-    with serving(tmp_path, WHATIF_JOB_LOST_SECONDS="4", **backend) as server:
-        api = server.api
-        for victims in (slice(1, None), slice(0, 1)):
-            snapshot = import_dump(api)  # A new one, which no worker has in memory.
-            with runs_held(server):
-                run = api.start_run(snapshot, a_scenario())
-                assert api.wait(run, "running")["status"] == "running"
-                doomed = run_workers(server)[victims]
-            for process in doomed:
-                process.kill()
-
-            ended = api.wait(run)
-            assert (ended["status"], ended["attempts"]) == ("succeeded", 2)
-
-        if "REDIS_URL" in backend:
-            redis = request.getfixturevalue("redis_server")
-            redis.stop()
-            run = api.start_run(snapshot, a_scenario())
-            redis.start()
-
-            assert api.wait(run)["status"] == "succeeded"
+from tests.fixtures.server import WHATIF, environment
+from tests.webapp.builders import a_scenario
+from tests.webapp.serving.interference import import_dump, runs_held, workers
 
 
 def test_ctrl_c_stops_everything_and_the_next_start_finishes_the_work(server):
@@ -97,14 +31,15 @@ def test_ctrl_c_stops_everything_and_the_next_start_finishes_the_work(server):
     server.start()
 
     assert [server.api.wait(run)["status"] for run in runs] == ["cancelled", "succeeded", "succeeded"]
+    check_links_and_that_nothing_outlives_a_kill(server)
 
 
-def test_links_work_and_nothing_outlives_a_killed_server(server):
+def check_links_and_that_nothing_outlives_a_kill(server):
     for link in (server.sign_in_link, server.new_link()):
         assert [requests.get(link).url for _ in range(2)] == [f"{server.url}/", f"{server.url}/sign-in/"]
     assert server.url.startswith("http://127.0.0.1:")
     assert [stat.S_IMODE((server.data_dir / name).stat().st_mode) for name in (".", "secret-key")] == [0o700, 0o600]
-    wait_for("the pool", lambda: len(run_workers(server)) == 3)
+    wait_for("the pool", lambda: len(workers(server, "runs")) == 3)
     started = server.descendants()
 
     server.stop(signal.SIGKILL)
@@ -125,7 +60,10 @@ def test_a_busy_port_gets_a_clear_message(tmp_path):
         assert f"port {port} on 127.0.0.1 is already in use" in refusal("serve", "--port", port, "--data-dir", tmp_path)
 
 
-@pytest.mark.parametrize("variable", ["WHATIF_URL", "DATABASE_URL", "REDIS_URL", "WHATIF_MAX_UPLOAD_MIB"])
+@pytest.mark.parametrize(
+    "variable",
+    ["WHATIF_URL", "DATABASE_URL", "REDIS_URL", "WHATIF_MAX_UPLOAD_MIB", "WHATIF_EMAIL_URL", "WHATIF_OIDC_ISSUER"],
+)
 def test_a_bad_setting_is_named(tmp_path, variable):
     assert variable in refusal("token", "--data-dir", tmp_path, **{variable: "nonsense"})
 

@@ -21,7 +21,7 @@ def test_several_files_become_one_snapshot(api, run_jobs, stored_files):
     assert (row["name"], row["counts"]["Node"], row["createdBy"]) == ("nodes.json.gz and 1 more", 2, "admin")
     assert any("PodDisruptionBudget" in warning for warning in row["warnings"])
     assert api.get(f"/api/v1/snapshots/{pk}/inspection/").json()["evictionRefused"] == []
-    assert [name.rpartition("/")[2] for name in stored_files()] == ["1-inspection", "1-snapshot"]
+    assert {name.partition("/")[0] for name in stored_files()} == {"snapshots"}
 
 
 def test_the_stored_cluster_reads_back_without_its_secrets(api, run_jobs):

@@ -1,0 +1,61 @@
+# All that a pull needs. It cannot read Secrets, logs or any ConfigMap but two, and cannot change anything.
+# Listing pods and workloads does show literal env values to the puller, which redacts them before writing.
+apiVersion: v1
+kind: Namespace
+metadata: {name: kube-whatif}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: reader, namespace: kube-whatif}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: kube-whatif-reader}
+rules:
+  - apiGroups: [""]
+    resources:
+      - nodes
+      - pods
+      - namespaces
+      - services
+      - limitranges
+      - resourcequotas
+      - persistentvolumes
+      - persistentvolumeclaims
+      - replicationcontrollers
+    verbs: [list]
+  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets], verbs: [list]}
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list]}
+  - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+  - {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list]}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list]}
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments]
+    verbs: [list]
+  # Add-ons. Leave out those that the cluster lacks.
+  - {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list]}
+  - {apiGroups: [cluster.x-k8s.io], resources: [machinedeployments], verbs: [list]}
+  - {apiGroups: [scheduling.x-k8s.io], resources: [podgroups, elasticquotas], verbs: [list]}
+  - {apiGroups: [metrics.k8s.io], resources: [nodes, pods], verbs: [list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: kube-whatif-reader}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kube-whatif-reader}
+subjects: [{kind: ServiceAccount, name: reader, namespace: kube-whatif}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: kube-whatif-reader, namespace: kube-system}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-autoscaler-status, cluster-autoscaler-priority-expander]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: kube-whatif-reader, namespace: kube-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kube-whatif-reader}
+subjects: [{kind: ServiceAccount, name: reader, namespace: kube-whatif}]

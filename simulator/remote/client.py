@@ -1,0 +1,155 @@
+"""A kube-whatif server, as `whatif push` and `whatif run --server` see it."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import tarfile
+import tempfile
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from shutil import copyfileobj
+from typing import IO, Any
+
+import msgspec
+import requests
+
+from simulator.errors import InputError, RunError
+from simulator.kube.meta import Document
+from simulator.scenario import RunResult
+
+TOKEN_VARIABLE = "WHATIF_TOKEN"
+MOST_TRIES = 6
+_PASSING_FAULTS = (429, 502, 503, 504)
+
+
+class Server:
+    """Every request may be repeated: a POST carries an idempotency key."""
+
+    def __init__(self, url: str, timeout: float) -> None:
+        self.url = url.strip().rstrip("/").removesuffix("/api/v1")
+        if not re.fullmatch(r"https?://[^\s/]\S*", self.url):
+            raise InputError(f"{url!r} is not an address", source="--server", fix="Begin it with https://.")
+        token = os.environ.get(TOKEN_VARIABLE, "").strip()
+        if not re.fullmatch("[!-~]+", token):
+            raise InputError("holds no token", source=TOKEN_VARIABLE, fix="Set it to an editor's API token.")
+        self._token, self._timeout, self._deadline = token, timeout, time.monotonic() + timeout
+
+    def push(self, paths: Sequence[str], cluster: str = "", name: str = "") -> Document:
+        """Returns the snapshot once it is imported."""
+        boundary = uuid.uuid4().hex
+        with tempfile.TemporaryFile() as body:  # on disk, since a dump may be larger than memory
+            fields = [("cluster", cluster), ("name", name), *(("path", _upload_name(path)) for path in paths)]
+            for field, text in fields:
+                with _part(body, boundary, f'name="{field}"'):
+                    body.write(text.encode(errors="replace"))
+            for path in paths:
+                with _part(body, boundary, 'name="file"; filename="dump"'):
+                    _copy_dump(path, body)
+            body.write(f"--{boundary}--\r\n".encode())
+            queued = self._call("POST", "snapshots/", body, f"multipart/form-data; boundary={boundary}")
+        return self._wait("snapshots", queued)
+
+    def apply(self, scenario: Document) -> Document:
+        return self._call("POST", "scenarios/apply/", msgspec.json.encode(scenario))
+
+    def run(self, request: Document) -> tuple[RunResult, str]:
+        """The result, and the address of its page."""
+        run = self._wait("runs", self._call("POST", "runs/", msgspec.json.encode(request)))
+        return msgspec.convert(
+            self._call("GET", f"runs/{run['id']}/result/"), RunResult
+        ), f"{self.url}/runs/{run['id']}/"
+
+    def _wait(self, noun: str, job: Document) -> Document:
+        path, pause = f"{noun}/{job['id']}/", 0.1
+        try:
+            while job["status"] in ("queued", "running"):
+                if time.monotonic() > self._deadline:
+                    raise RunError(f"{path} was still {job['status']} after {self._timeout:g} s. Raise --timeout.")
+                time.sleep(pause := min(2, pause * 1.3))
+                job = self._call("GET", path)
+        except (KeyboardInterrupt, RunError):
+            with suppress(InputError, RunError):  # Nobody is waiting for it any more.
+                self._call("POST", f"{path}cancel/", tries=1)
+            raise
+        if job["status"] != "succeeded":
+            raise (InputError if job["failure"] == "input" else RunError)(job["error"] or f"{path} was cancelled.")
+        return job
+
+    def _call(
+        self, method: str, path: str, body: Any = None, content: str = "application/json", tries: int = MOST_TRIES
+    ) -> Document:
+        headers = {"Content-Type": content, "Idempotency-Key": uuid.uuid4().hex}
+        for attempt in range(tries):
+            if hasattr(body, "seek"):
+                body.seek(0)
+            asked = ""
+            try:
+                response = requests.request(
+                    method, f"{self.url}/api/v1/{path}", data=body, headers=headers, auth=self._sign,
+                    timeout=(10, 300), allow_redirects=False,
+                )  # fmt: skip
+            except (requests.exceptions.SSLError, ValueError) as error:
+                fix = "Check the address. REQUESTS_CA_BUNDLE names a private CA."
+                raise InputError(f"cannot be used: {error}", source=self.url, fix=fix) from None
+            except requests.RequestException as error:
+                fault = f"cannot be reached ({type(error).__name__})"
+            else:
+                if response.status_code not in _PASSING_FAULTS:
+                    return self._answer(response)
+                fault, asked = f"answered {response.status_code}", response.headers.get("Retry-After", "")
+            pause = min(60, int(asked)) if asked.isdecimal() else 2**attempt / 2
+            if attempt + 1 == tries or time.monotonic() + pause > self._deadline:
+                break
+            time.sleep(pause)
+        raise RunError(f"{self.url} {fault}.")
+
+    def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        request.headers["Authorization"] = f"Bearer {self._token}"  # As `auth`, or a .netrc would replace it.
+        return request
+
+    def _answer(self, response: requests.Response) -> Document:
+        try:
+            answer = msgspec.json.decode(response.content, type=dict[str, Any])
+        except msgspec.DecodeError:
+            answer = {}
+        if answer and response.status_code < 300:
+            return answer
+        problem = answer.get("error") or f"answered {response.status_code} {response.reason}, not as kube-whatif's API"
+        if response.status_code >= 500:
+            raise RunError(f"{self.url}: {problem}")
+        fixes = {401: f"Check {TOKEN_VARIABLE}.", 413: "Compress the dump, or raise the server's limit."}
+        fix = f"It redirects to {response.headers['Location']}." if response.is_redirect else ""
+        raise InputError(problem, source=self.url, fix=fixes.get(response.status_code, fix))
+
+
+@contextmanager
+def _part(body: IO[bytes], boundary: str, disposition: str) -> Iterator[None]:
+    body.write(f"--{boundary}\r\nContent-Disposition: form-data; {disposition}\r\n\r\n".encode())
+    yield
+    body.write(b"\r\n")
+
+
+def _upload_name(path: str) -> str:
+    return "stdin" if path == "-" else Path(path).resolve().name or "dump"
+
+
+def _copy_dump(path: str, out: IO[bytes]) -> None:
+    try:
+        if path == "-":
+            copyfileobj(sys.stdin.buffer, out)
+        elif Path(path).is_dir():
+            with tarfile.open(fileobj=out, mode="w|", dereference=True) as archive:
+                for member in sorted(Path(path).rglob("*")):
+                    inner = member.relative_to(path)
+                    if member.is_file() and not any(part.startswith(".") for part in inner.parts):
+                        archive.add(member, str(inner))
+        else:
+            with Path(path).open("rb") as file:
+                copyfileobj(file, out)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", source=path, fix="Check the path.") from None

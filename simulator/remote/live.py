@@ -1,0 +1,158 @@
+"""Reads a live cluster into a redacted dump, with GET requests only."""
+
+from __future__ import annotations
+
+import time
+from datetime import UTC, datetime
+from http import HTTPStatus
+from typing import IO, Any
+from urllib.parse import urlencode
+
+import msgspec
+import urllib3
+
+from simulator.errors import InputError, Progress, RunError, no_progress
+from simulator.ingest.export import BUILT_IN_KINDS
+from simulator.kube.kinds import KINDS
+from simulator.kube.meta import Document
+from simulator.kube.redact import READ_CONFIG_MAPS, redact
+from simulator.limits import limits
+
+PAGE_SIZE = 500
+MOST_TRIES = 6
+MOST_RESTARTS = 3
+LONGEST_PAUSE_SECONDS = 30
+# Without these a cluster would look empty, and everything would fit.
+_ESSENTIAL = ("Node", "Pod")
+_TIMEOUT = urllib3.Timeout(connect=10, read=120)
+
+
+class _Refused(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(f"{status} {message}".strip())
+        self.status = status
+
+
+def write_dump(client: Any, out: IO[bytes], progress: Progress = no_progress, page_size: int = PAGE_SIZE) -> list[str]:
+    """Writes a JSON line for each page of each list, and returns the warnings, which the dump holds too.
+
+    `client` is a `kubernetes.client.ApiClient`. `out` must be seekable, so that a list can start over.
+    """
+    return _Pull(client, out, progress, page_size).run()
+
+
+def _resource(kind: str) -> str:
+    return f"{KINDS[kind].plural}.{KINDS[kind].group}".rstrip(".")
+
+
+class _Pull:
+    def __init__(self, client: Any, out: IO[bytes], progress: Progress, page_size: int) -> None:
+        self._client, self._out, self._progress, self._page_size = client, out, progress, page_size
+        self._server, self._limits = client.configuration.host.rstrip("/"), limits()
+        self._share, self._activity = 0.0, "Connecting"
+        self._warnings: list[str] = []
+
+    def run(self) -> list[str]:
+        started = datetime.now(UTC).replace(microsecond=0)
+        try:
+            self._write({"serverVersion": self._get("/version")})
+            groups = {group["name"]: group for group in self._get("/apis").get("groups") or []}
+        except _Refused as refusal:
+            fix = "Check that this is the address of a Kubernetes API server."
+            raise InputError(f"answered {refusal}", source=self._server, fix=fix) from None
+        for position, (kind, known) in enumerate(KINDS.items()):
+            self._share, self._activity = position / len(KINDS), f"Listing {_resource(kind)}"
+            if kind == "ConfigMap":
+                self._read_config_maps()
+            elif kind in BUILT_IN_KINDS:
+                self._read_kind(kind, known.api_version)
+            elif group := groups.get(known.group):
+                served = [each["groupVersion"] for each in group["versions"]]
+                self._read_kind(kind, known.api_version if known.api_version in served else served[0])
+        self._write({"apiVersion": "whatif/v1", "kind": "DumpInfo", "takenAt": started, "warnings": self._warnings})
+        return self._warnings
+
+    def _read_kind(self, kind: str, api_version: str) -> None:
+        start = self._out.tell()
+        for restarts in range(MOST_RESTARTS + 1):
+            try:
+                self._read_pages(kind, api_version)
+                return
+            except _Refused as refusal:
+                self._out.seek(start)  # Pages of two moments, or only some pages, would be no list at all.
+                self._out.truncate()
+                if refusal.status != HTTPStatus.GONE or restarts == MOST_RESTARTS:
+                    self._go_without(kind, refusal)
+                    return
+
+    def _read_pages(self, kind: str, api_version: str) -> None:
+        path = f"/{'apis' if '/' in api_version else 'api'}/{api_version}/{KINDS[kind].plural}"
+        query: dict[str, Any] = {"limit": self._page_size}
+        while True:
+            page = self._get(f"{path}?{urlencode(query)}")
+            items = [redact({"apiVersion": api_version, "kind": kind} | item) for item in page.get("items") or []]
+            self._write({"apiVersion": api_version, "kind": f"{kind}List", "items": items})
+            query["continue"] = (page.get("metadata") or {}).get("continue")
+            if not query["continue"]:
+                return
+
+    def _read_config_maps(self) -> None:
+        """By name, so that no right to list ConfigMaps is needed."""
+        for name in sorted(READ_CONFIG_MAPS):
+            try:
+                self._write(redact(self._get(f"/api/v1/namespaces/kube-system/configmaps/{name}")))
+            except _Refused as refusal:
+                if refusal.status != HTTPStatus.NOT_FOUND:
+                    self._warnings.append(f"The ConfigMap kube-system/{name} could not be read ({refusal}).")
+
+    def _go_without(self, kind: str, refusal: _Refused) -> None:
+        problem = f"{_resource(kind)} could not be listed ({refusal})"
+        fix = "Grant the role in deploy/rbac.yaml." if refusal.status == HTTPStatus.FORBIDDEN else ""
+        if kind in _ESSENTIAL:
+            raise InputError(problem, source=self._server, fix=fix)
+        if kind not in BUILT_IN_KINDS and refusal.status == HTTPStatus.NOT_FOUND:
+            return
+        # A passing fault must not turn into a snapshot without budgets, on which every drain succeeds.
+        if kind in BUILT_IN_KINDS and refusal.status not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+            raise RunError(f"{self._server}: {problem}. Try again later.")
+        self._warnings.append(f"The {problem}, so answers leave them out. {fix}".strip())
+
+    def _write(self, document: Document) -> None:
+        self._out.write(msgspec.json.encode(document) + b"\n")
+        if self._out.tell() > self._limits.max_dump_bytes:
+            raise self._limits.refusal("max_dump_bytes", "bytes of dump", self._server)
+
+    def _get(self, path: str) -> Document:
+        for tries in range(1, MOST_TRIES + 1):
+            self._progress(self._share, self._activity)
+            response = self._request(path)
+            busy = response.status == HTTPStatus.TOO_MANY_REQUESTS
+            if not (busy or (response.status >= 500 and tries < 3)) or tries == MOST_TRIES:
+                break
+            asked = response.headers.get("Retry-After", "")
+            time.sleep(min(LONGEST_PAUSE_SECONDS, int(asked) if asked.isdecimal() else 2 ** (tries - 1)))
+        if response.status == HTTPStatus.UNAUTHORIZED:
+            raise InputError("does not accept the credentials", source=self._server, fix="They may have expired.")
+        try:
+            body = msgspec.json.decode(response.data, type=dict[str, Any])
+        except msgspec.DecodeError:
+            raise _Refused(response.status, "with something other than JSON") from None
+        if response.status != HTTPStatus.OK:
+            raise _Refused(response.status, str(body.get("reason", ""))[:100])
+        return body
+
+    def _request(self, path: str) -> Any:
+        # The client's pool has its TLS settings, and asking for the header refreshes a plugin's token. Its generated
+        # methods would build a model object for every field of every pod.
+        headers = {each["key"]: each["value"] for each in self._client.configuration.auth_settings().values()}
+        headers |= {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "kube-whatif"}
+        retries = urllib3.Retry(2, redirect=False, backoff_factor=0.2, respect_retry_after_header=False)
+        try:
+            return self._client.rest_client.pool_manager.request(
+                "GET", self._server + path, headers=headers, timeout=_TIMEOUT, retries=retries, redirect=False
+            )
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            cause = getattr(error, "reason", error)
+            if isinstance(cause, urllib3.exceptions.SSLError):
+                raise InputError(f"TLS failed: {cause}", source=self._server, fix="Check the CA.") from None
+            raise RunError(f"{self._server} cannot be reached: {str(cause).rpartition(': ')[2]}.") from None

@@ -1,0 +1,129 @@
+import email
+import email.policy
+import hmac
+import json
+from types import SimpleNamespace
+
+import pytest
+from aiosmtpd.controller import Controller
+from django.utils import timezone
+
+from tests.fixtures.processes import free_port
+from webapp.alerts import deliveries
+from webapp.alerts.models import Delivery, Destination
+
+NASTY = "<!channel> @here *x* <https://a.invalid|b> [c](d)\nBcc: e@example.com"
+
+
+@pytest.fixture
+def alert(api, run_jobs):
+    """Registers a destination and alerts it. Returns what registering answered."""
+
+    def to(target, kind="webhook", text="Fails"):
+        registered = api.post("/api/v1/destinations/", {"name": "ops", "kind": kind, "target": target}).json()
+        announce(text)
+        run_jobs()
+        return registered
+
+    return to
+
+
+def announce(text):
+    event = {"type": "test", "title": text, "verdict": text, "changes": [text], "url": ""}
+    deliveries.announce(Destination.objects.all(), event)
+
+
+def later(run_jobs):
+    Delivery.objects.update(due_at=timezone.now())
+    deliveries.send_due()
+    deliveries.send_due()  # Its twin must change nothing.
+    run_jobs()
+
+
+def log():
+    return [(each.status, [line["outcome"] for line in each.log]) for each in Delivery.objects.order_by("pk")]
+
+
+def test_a_webhook_is_signed_and_its_secrets_are_shown_once(api, alert, hook):
+    secret = alert(f"{hook.url}/t0ken")["secret"]
+
+    [request] = hook.requests
+    signed = request.headers["Whatif-Timestamp"].encode() + b"." + request.body
+    assert request.headers["Whatif-Signature"] == f"sha256={hmac.new(secret.encode(), signed, 'sha256').hexdigest()}"
+    visible = str([api.get(f"/api/v1/{noun}/").json() for noun in ("destinations", "deliveries", "audit")])
+    assert not any(word in visible + str(list(Destination.objects.values())) for word in (secret, "t0ken"))
+
+
+def test_an_alert_is_retried_after_a_pause_and_the_next_waits_its_turn(alert, hook, run_jobs):
+    hook.statuses += [503, 429]
+    alert(hook.url)
+    announce("Passes again")
+    run_jobs()
+    assert len(hook.requests) == 1
+
+    later(run_jobs)
+    later(run_jobs)
+
+    assert log() == [("delivered", ["HTTP 503", "HTTP 429", "HTTP 200"]), ("delivered", ["HTTP 200"])]
+    bodies = [json.loads(request.body) for request in hook.requests]
+    assert [body["title"] for body in bodies] == ["Fails"] * 3 + ["Passes again"]
+    assert len({body["id"] for body in bodies}) == 2
+
+
+@pytest.mark.parametrize(("status", "attempts"), [(500, 7), (404, 1), (307, 1)])
+def test_attempts_end_and_an_administrator_can_try_again(api, alert, hook, run_jobs, status, attempts):
+    hook.statuses += [status] * attempts
+    alert(hook.url)
+    for _ in range(8):
+        later(run_jobs)
+    assert log() == [("failed", [f"HTTP {status}"] * attempts)] and len(hook.requests) == attempts
+
+    api.post(f"/api/v1/deliveries/{Delivery.objects.get().pk}/retry/")
+    run_jobs()
+
+    assert log()[0][0] == "delivered"
+
+
+def test_names_stay_text_in_slack(alert, hook):
+    alert(hook.url, "slack", NASTY)
+
+    message = json.loads(hook.requests[0].body)
+    assert [block["text"]["type"] for block in message["blocks"]] == ["plain_text"]
+    assert not any(markup in message["text"] for markup in ("<", "@here", "]("))
+
+
+def test_an_email_arrives_and_names_add_no_headers(alert, settings):
+    received = []
+
+    async def keep(server, session, envelope):
+        received.append(envelope)
+        return "250 OK"
+
+    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
+    settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", free_port()
+    smtp = Controller(SimpleNamespace(handle_DATA=keep), "127.0.0.1", settings.EMAIL_PORT, ready_timeout=60)
+    smtp.start()
+    try:
+        alert("a@example.com; b@example.com", "email", NASTY)
+    finally:
+        smtp.stop()
+
+    message = email.message_from_bytes(received[0].content, policy=email.policy.default)
+    assert received[0].rcpt_tos == ["a@example.com", "b@example.com"]
+    assert "Bcc" not in message and "<!channel>" in message["Subject"]
+
+
+def test_after_the_key_changed_the_log_says_so(alert, hook, run_jobs, settings):
+    alert(hook.url)
+    settings.SECRET_KEY = "another"
+    announce("Passes again")
+    run_jobs()
+
+    assert log()[1][0] == "failed" and "another secret key" in log()[1][1][0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "target"), [("webhook", "hooks.invalid"), ("slack", "https://a b"), ("email", "a@example.com")]
+)
+def test_a_destination_that_cannot_work_is_refused(api, kind, target):
+    assert api.post("/api/v1/destinations/", {"name": "ops", "kind": kind, "target": target}).status_code == 400

@@ -1,0 +1,203 @@
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from django.utils import timezone
+from django_celery_beat.models import PeriodicTask
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.builders import a_node, an_app
+from tests.webapp.builders import a_dump, a_file, a_scenario, a_schedule, created, upload
+from webapp.schedules import reruns, timing
+from webapp.schedules.models import Rerun
+from webapp.snapshots.models import Snapshot
+
+DRAIN = {"drain": {"nodes": ["n1"]}}
+CHECK = a_scenario(DRAIN, {"capacity": {"name": "web"}}, expect={"maxPending": 0})
+
+
+def a_cluster(search_cpu):
+    """With n1 drained, web's pod needs 1 of n2's 8 cores."""
+    return a_file(
+        a_dump(a_node("n1"), a_node("n2", 8), *an_app("web", 1, ["n1"]), *an_app("search", search_cpu, ["n2"]))
+    )
+
+
+@pytest.fixture
+def push(api, run_jobs, hook):
+    created(api.post("/api/v1/clusters/", {"name": "prod"}))
+    created(api.post("/api/v1/destinations/", {"name": "ops", "kind": "webhook", "target": hook.url}))
+
+    def snapshot(search_cpu, *queues):
+        upload(api, a_cluster(search_cpu), cluster="prod")
+        run_jobs(*queues)
+
+    return snapshot
+
+
+def history(field="state"):
+    return list(Rerun.objects.order_by("pk").values_list(field, flat=True))
+
+
+def alerts(hook):
+    return [(body["previous"], body["state"]) for body in (json.loads(request.body) for request in hook.requests)]
+
+
+def test_every_snapshot_is_checked_and_only_a_flip_alerts(api, push, hook):
+    push(1)
+    a_schedule(api, CHECK, trigger="snapshot", destinations=["ops"])
+    for search_cpu in (1, 1, 5, 8, 8, 1):
+        push(search_cpu)
+        reruns.catch_up()
+
+    assert history() == ["passed"] * 3 + ["failed"] * 2 + ["passed"]
+    assert alerts(hook) == [("passed", "failed"), ("failed", "passed")]
+    assert history("changes")[:3] == [
+        [],
+        [],
+        [
+            "Headroom of default/web fell from 6 to 2 replicas.",
+            "Deployment default/search raised its cpu request from 1 core to 5 cores.",
+        ],
+    ]
+    assert "Newly pending: default/web." in history("changes")[3]
+
+
+def test_without_expectations_the_outcome_decides_and_a_first_failure_alerts(api, push, hook):
+    a_schedule(api, a_scenario(DRAIN), trigger="snapshot", destinations=["ops"])
+    push(8)
+
+    assert alerts(hook) == [(None, "failed")]
+
+
+def test_snapshots_behind_a_slow_run_get_one_rerun_for_the_newest(api, push, run_jobs):
+    a_schedule(api, CHECK, trigger="snapshot")
+    for search_cpu in (1, 2, 3, 8):
+        push(search_cpu, "quick")
+    run_jobs()
+
+    assert history() == ["passed", "failed"]
+
+
+def test_firings_pile_up_neither_after_downtime_nor_behind_a_slow_run(api, push, run_jobs, monkeypatch):
+    push(1)
+    schedule, now = a_schedule(api, CHECK, cron="* * * * *"), timezone.now()
+    for minutes in (0, 1, 2):
+        monkeypatch.setattr(timezone, "now", lambda minutes=minutes: now + timedelta(minutes=minutes))
+        reruns.fire_by_clock(schedule)
+    assert history("skipped") == [2] and api.post(f"/api/v1/schedules/{schedule}/run/").status_code == 409
+
+    for _ in range(5):
+        run_jobs()
+        reruns.fire_by_clock(schedule)
+
+    assert history() == ["passed", "passed"]
+
+
+def test_a_stale_snapshot_never_passes(api, push, run_jobs, hook):
+    push(1)
+    schedule = a_schedule(api, CHECK, maxAgeMinutes=60, destinations=["ops"])
+    Snapshot.objects.update(taken_at=timezone.now() - timedelta(days=3, minutes=1))
+
+    rerun = api.post(f"/api/v1/schedules/{schedule}/run/").json()
+    run_jobs()
+
+    assert rerun["verdict"] == "The newest snapshot of prod is 3 days old, and the limit is 1 hour. Push or pull one."
+    assert alerts(hook) == [(None, "error")]
+    assert api.post("/api/v1/runs/", {"cluster": "prod", "maxAgeMinutes": 60, "document": CHECK}).status_code == 409
+
+
+def test_a_run_that_breaks_is_no_answer_and_a_cancelled_one_no_verdict(api, push, run_jobs, hook):
+    push(1)
+    path = f"/api/v1/schedules/{a_schedule(api, a_scenario({'drain': {'nodes': ['gone']}}), destinations=['ops'])}/"
+    api.post(f"/api/v1/runs/{api.post(f'{path}run/').json()['run']}/cancel/")
+    api.post(f"{path}run/")
+    run_jobs()
+
+    assert (history(), alerts(hook)) == (["cancelled", "error"], [(None, "error")])
+    assert "gone" in api.get(path).json()["latest"]["verdict"]
+
+
+def test_a_verdict_is_not_lost_with_the_worker_that_ended_the_run(api, push, run_jobs, hook, monkeypatch):
+    a_schedule(api, CHECK, trigger="snapshot", destinations=["ops"])
+    with monkeypatch.context() as patch:
+        patch.setattr(reruns, "settle", lambda **which: None)
+        push(8)
+    assert history() == ["pending"]
+
+    for _ in range(2):
+        reruns.catch_up()
+        run_jobs()
+
+    assert alerts(hook) == [(None, "failed")]
+
+
+def test_metrics_carry_any_name_as_text(api, push):
+    name = 'a"} 9\nwhatif_queue_depth{queue="\\'
+    a_schedule(api, CHECK, trigger="snapshot", name=name)
+    push(5)
+    upload(api)
+
+    families = text_string_to_metric_families(api.get("/metrics", headers={"Accept": "text/plain"}).content.decode())
+    found = {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
+    assert found["whatif_headroom_replicas", "prod", name, "default/web"] == 2
+    assert [found["whatif_schedule_verdict", "prod", name, state] for state in ("passed", "failed")] == [1, 0]
+    assert [found["whatif_queue_depth", queue] for queue in ("quick", "runs")] == [1, 0]
+    assert 0 < found["whatif_snapshot_age_seconds", "prod"] < 600
+
+
+def test_beat_follows_the_schedule(api, push):
+    path = f"/api/v1/schedules/{a_schedule(api, timeZone='Europe/Berlin')}/"
+
+    def timers():
+        return [(each.crontab.hour, str(each.crontab.timezone)) for each in PeriodicTask.objects.all()]
+
+    assert timers() == [("2", "Europe/Berlin")]
+    for change, expected in [({"cron": "@daily"}, [("0", "Europe/Berlin")]), ({"enabled": False}, [])]:
+        assert api.patch(path, change).status_code == 200 and timers() == expected
+    api.patch(path, {"enabled": True})
+    assert api.delete(path).status_code == 204 and timers() == []
+
+
+NEXT = {
+    "another zone": ("30 2 * * *", "Asia/Kolkata", "2027-03-26 21:00"),
+    "after the clocks change": ("0 9 * * mon", "Europe/Berlin", "2027-03-29 07:00"),
+    "7 is Sunday": ("0 0 * * 7", "UTC", "2027-03-28 00:00"),
+    "a range to 7": ("0 0 * * 6-7", "UTC", "2027-03-27 00:00"),
+    "a step": ("*/15 * * * *", "UTC", "2027-03-26 12:15"),
+}
+
+
+@pytest.mark.parametrize(("cron", "zone", "expected"), NEXT.values(), ids=list(NEXT))
+def test_the_next_firing(monkeypatch, cron, zone, expected):
+    monkeypatch.setattr(timezone, "now", lambda: datetime(2027, 3, 26, 12, 1, tzinfo=UTC))
+
+    assert f"{timing.next_firing(cron, zone).astimezone(UTC):%Y-%m-%d %H:%M}" == expected
+
+
+BAD = [
+    *(
+        {"cron": cron}
+        for cron in ("", "* * * *", "61 * * * *", "*/0 * * * *", "0 0 31 2 *", "0 0 1 * mon", ", * * * *")
+    ),
+    {"timeZone": "Europe/Berln"},
+    {"snapshotSource": "fresh"},
+    {"destinations": ["nobody"]},
+]
+
+
+def test_a_schedule_that_cannot_work_is_refused(api, push):
+    path = f"/api/v1/schedules/{a_schedule(api)}/"
+    before = api.get(path).json()
+
+    for change in BAD:
+        assert list(api.patch(path, change).json()["fields"]) == list(change), change
+    assert api.get(path).json() == before
+
+
+def test_what_a_schedule_needs_cannot_be_deleted(api, push):
+    schedule = api.get(f"/api/v1/schedules/{a_schedule(api, destinations=['ops'])}/").json()
+
+    for noun in ("scenarios", "clusters", "destinations"):
+        refusal = api.delete(f"/api/v1/{noun}/{api.get(f'/api/v1/{noun}/').json()['results'][0]['id']}/").json()
+        assert refusal["dependants"] == [{"kind": "schedule", "id": schedule["id"], "name": "nightly"}]

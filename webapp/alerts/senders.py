@@ -1,0 +1,94 @@
+"""One attempt at one kind of destination. Each returns what the other side said, or raises `NotDelivered`."""
+
+from __future__ import annotations
+
+import hmac
+import json
+import smtplib
+import time
+from collections.abc import Callable
+from typing import Any
+
+import requests
+from django.conf import settings
+from django.core.mail import EmailMessage
+
+from webapp.alerts.models import Delivery, Destination
+from webapp.sealing import unseal
+
+TIMEOUT_SECONDS = 10
+_SLACK_SECTION_LENGTH = 3000
+
+
+class NotDelivered(Exception):
+    def __init__(self, reason: str, *, for_good: bool = False) -> None:
+        super().__init__(reason)
+        self.for_good = for_good
+
+
+def _webhook(delivery: Delivery, url: str) -> str:
+    body, now = json.dumps({"id": str(delivery.key)} | delivery.event).encode(), str(int(time.time()))
+    signature = hmac.new(unseal(delivery.destination.sealed_secret).encode(), f"{now}.".encode() + body, "sha256")
+    headers = {"Whatif-Timestamp": now, "Whatif-Signature": f"sha256={signature.hexdigest()}"}
+    return _post(url, body, headers)
+
+
+def _slack(delivery: Delivery, url: str) -> str:
+    event = delivery.event
+    lines = [event["title"], *_details(event)]
+    # plain_text is never read as markup or mentions. `text` is for notifications and for Slack's imitators.
+    plain = {"type": "plain_text", "text": "\n".join(lines)[:_SLACK_SECTION_LENGTH], "emoji": False}
+    blocks: list[dict[str, Any]] = [{"type": "section", "text": plain}]
+    if event["url"]:
+        blocks.append({"type": "section", "text": {"type": "mrkdwn", "text": f"<{event['url']}|Open in kube-whatif>"}})
+    text = "\n".join([*map(_slack_escaped, lines), event["url"]])
+    message = {"text": text, "mrkdwn": False, "unfurl_links": False, "blocks": blocks}
+    return _post(url, json.dumps(message).encode(), {})
+
+
+def _email(delivery: Delivery, addresses: str) -> str:
+    if not settings.EMAIL_HOST:
+        raise NotDelivered("The workers have no WHATIF_EMAIL_URL.", for_good=True)
+    event = delivery.event
+    body = "\n".join([*_details(event), "", event["url"]])
+    subject = " ".join(f"[kube-whatif] {event['title']}".split())
+    headers = {"Message-ID": f"<{delivery.key}@kube-whatif>", "Auto-Submitted": "auto-generated"}
+    try:
+        EmailMessage(subject, body, to=addresses.split(", "), headers=headers).send()
+    except smtplib.SMTPResponseException as error:
+        raise NotDelivered(f"SMTP {error.smtp_code}", for_good=error.smtp_code >= 500) from None
+    except OSError as error:
+        raise NotDelivered(f"The mail server did not take it ({type(error).__name__})") from None
+    return "Accepted by the mail server"
+
+
+def _details(event: dict[str, Any]) -> list[str]:
+    return [event["verdict"], *(f"• {change}" for change in event["changes"])]
+
+
+def _slack_escaped(text: str) -> str:
+    for character, inert in (("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("@", "@\u200b"), ("](", "]\u200b(")):
+        text = text.replace(character, inert)
+    return text
+
+
+def _post(url: str, body: bytes, headers: dict[str, str]) -> str:
+    """Goes only where the administrator said, and keeps neither the reply's body nor the URL for the log."""
+    headers = headers | {"Content-Type": "application/json", "User-Agent": "kube-whatif"}
+    try:
+        with requests.post(
+            url, body, headers=headers, timeout=TIMEOUT_SECONDS, allow_redirects=False, stream=True
+        ) as response:
+            status = response.status_code
+    except (requests.RequestException, ValueError) as error:
+        raise NotDelivered(f"No answer ({type(error).__name__})") from None
+    if status >= 300:
+        raise NotDelivered(f"HTTP {status}", for_good=status < 500 and status not in (408, 425, 429))
+    return f"HTTP {status}"
+
+
+SENDERS: dict[str, Callable[[Delivery, str], str]] = {
+    Destination.Kind.WEBHOOK: _webhook,
+    Destination.Kind.SLACK: _slack,
+    Destination.Kind.EMAIL: _email,
+}

@@ -1,0 +1,23 @@
+from __future__ import annotations
+
+from django.db import models
+
+
+class Entry(models.Model):
+    """One change. It holds names, not references, so that it outlives the user and the object."""
+
+    created_at = models.DateTimeField(auto_now_add=True, db_index=True)
+    actor = models.TextField(blank=True)
+    address = models.TextField(blank=True)
+    action = models.CharField(max_length=32)
+    kind = models.CharField(max_length=32)
+    object_id = models.BigIntegerField(null=True)
+    name = models.TextField()
+    detail = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["-id"]
+        verbose_name_plural = "entries"
+
+    def __str__(self) -> str:
+        return f"{self.actor or 'The server'} {self.action} {self.kind} {self.name}"

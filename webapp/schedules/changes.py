@@ -1,0 +1,122 @@
+"""What changed between two reruns, in sentences: first in the answer, then in the cluster."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from simulator.cluster import Cluster
+from simulator.controllers.workloads import Workloads
+from simulator.kube.quantity import describe_amount
+from simulator.scenario import RunResult
+from simulator.scenario.verdict import reaching_zero
+from simulator.scenario.words import listed, money
+from webapp.runs.models import Run
+from webapp.snapshots.services import load_contents
+
+Facts = dict[str, Any]
+
+VERSION = 1
+MOST_OF_A_KIND = 8
+FIGURES = {
+    "pending": "Pending pods",
+    "blocked": "Blocked evictions",
+    "workloadsDown": "Workloads down",
+    "nodesAdded": "Nodes added",
+    "nodesRemoved": "Nodes removed",
+    "costAfter": "Cost per hour",
+}
+# These come and go by themselves.
+_FLEETING_KINDS = ("Pod", "Job", "CronJob")
+
+
+def headroom_of(result: RunResult) -> dict[str, int]:
+    """More replicas that fit, by workload. The last capacity step to count a workload has the word."""
+    counts = (step.data.get("headroom", {}) for step in result.steps if step.step == "capacity")
+    return {workload: replicas for each in counts for workload, replicas in each.items()}
+
+
+def facts_of(run: Run, result: RunResult) -> Facts:
+    troubles = {
+        "Pending": {each.workload for each in result.pending},
+        "Blocking the drain": {each.workload or each.pod for each in result.blocked},
+        "Without a ready replica": reaching_zero(result),
+        "Trouble with": [each.name for each in result.sweep.variants if each.outcome == "problem"]
+        if result.sweep
+        else [],
+    }
+    return {
+        "version": VERSION,
+        "scenario": hashlib.sha256(run.scenario_json.encode()).hexdigest(),
+        "nodes": run.snapshot.node_count,
+        "summary": run.summary,
+        "headroom": headroom_of(result),
+        "troubles": {trouble: sorted(names) for trouble, names in troubles.items()},
+        "workloads": _workloads(run),
+    }
+
+
+def changes_between(old: Facts, new: Facts) -> list[str]:
+    if old["version"] != VERSION:
+        return []
+    changes = ["The scenario, or the cluster's node groups or prices, changed."] * (old["scenario"] != new["scenario"])
+    changes += _few(list(_headroom_changes(old["headroom"], new["headroom"])), "changes in headroom")
+    for key, figure in FIGURES.items():
+        before, after = (_figure(key, facts["summary"][key]) for facts in (old, new))
+        changes += [f"{figure} went from {before} to {after}."] * (before != after)
+    for trouble, names in new["troubles"].items():
+        earlier = set(old["troubles"][trouble])
+        if begun := sorted(set(names) - earlier):
+            changes.append(f"Newly {trouble.lower()}: {listed(begun)}.")
+        if over := sorted(earlier - set(names)):
+            changes.append(f"No longer {trouble.lower()}: {listed(over)}.")
+    if old["nodes"] != new["nodes"]:
+        changes.append(f"The cluster's node count went from {old['nodes']:,} to {new['nodes']:,}.")
+    return changes + _few(list(_workload_changes(old["workloads"], new["workloads"])), "changes to workloads")
+
+
+def _workloads(run: Run) -> dict[str, dict[str, Any]]:
+    """Each one's pod count, and the requests of its newest pod."""
+    contents = load_contents(run.snapshot)
+    workloads, counts = Workloads(Cluster(contents)), Counter[str]()
+    requests: dict[str, dict[str, int]] = defaultdict(dict)
+    for pod in sorted(contents.pods, key=lambda pod: pod.created.timestamp() if pod.created else 0):
+        if pod.active and (workload := workloads.of(pod)).kind not in _FLEETING_KINDS:
+            counts[str(workload)] += not pod.is_daemon  # whose count only repeats the node count
+            requests[str(workload)] = pod.requests
+    return {name: {"pods": counts[name], "requests": requests[name]} for name in sorted(counts)}
+
+
+def _headroom_changes(old: dict[str, int], new: dict[str, int]) -> Iterator[str]:
+    for name in sorted(old.keys() & new.keys(), key=lambda name: (new[name] / max(1, old[name]), name)):
+        if old[name] != new[name]:
+            way = "fell" if new[name] < old[name] else "rose"
+            yield f"Headroom of {name} {way} from {old[name]:,} to {new[name]:,} replicas."
+
+
+def _workload_changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
+    both = sorted(old.keys() & new.keys())
+    for name in both:
+        for resource in sorted(old[name]["requests"].keys() | new[name]["requests"].keys()):
+            before, after = (side[name]["requests"].get(resource, 0) for side in (old, new))
+            if before != after:
+                amounts = f"from {describe_amount(resource, before)} to {describe_amount(resource, after)}"
+                yield f"{name} {'raised' if after > before else 'lowered'} its {resource} request {amounts}."
+    if added := sorted(new.keys() - old.keys()):
+        yield f"New in the cluster: {listed(added)}."
+    if gone := sorted(old.keys() - new.keys()):
+        yield f"No pods any more: {listed(gone)}."
+    for name in sorted(both, key=lambda name: -abs(new[name]["pods"] - old[name]["pods"])):
+        if old[name]["pods"] != new[name]["pods"]:
+            yield f"{name} went from {old[name]['pods']:,} to {new[name]['pods']:,} pods."
+
+
+def _figure(key: str, value: float | None) -> str:
+    return "unknown" if value is None else money(value) if key == "costAfter" else f"{value:,}"
+
+
+def _few(changes: list[str], noun: str) -> list[str]:
+    extra = len(changes) - MOST_OF_A_KIND
+    return changes if extra < 2 else [*changes[:MOST_OF_A_KIND], f"And {extra:,} more {noun}."]

@@ -1,0 +1,88 @@
+from __future__ import annotations
+
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+
+from webapp.accounts.models import Authored
+from webapp.alerts.models import Destination
+from webapp.clusters.models import Cluster
+from webapp.runs.models import Run
+from webapp.scenarios.models import Scenario
+from webapp.snapshots.models import MOST_AGE_MINUTES
+
+
+class State(models.TextChoices):
+    PENDING = "pending", "Running"
+    PASSED = "passed", "Passes"
+    FAILED = "failed", "Fails"
+    ERROR = "error", "No answer"
+    CANCELLED = "cancelled", "Cancelled"
+
+
+VERDICTS = (State.PASSED, State.FAILED, State.ERROR)
+
+
+class Schedule(Authored):
+    """A standing check: one scenario, asked of one cluster again and again."""
+
+    class Trigger(models.TextChoices):
+        CRON = "cron", "At set times"
+        SNAPSHOT = "snapshot", "On every new snapshot"
+
+    class Source(models.TextChoices):
+        NEWEST = "newest", "The newest snapshot"
+        FRESH = "fresh", "A fresh pull"
+
+    name = models.CharField(max_length=200, unique=True)
+    cluster = models.ForeignKey(Cluster, on_delete=models.PROTECT, related_name="schedules")
+    scenario = models.ForeignKey(Scenario, on_delete=models.PROTECT, related_name="schedules")
+    trigger = models.CharField(max_length=16, choices=Trigger, default=Trigger.CRON)
+    cron = models.CharField(max_length=200, blank=True)
+    time_zone = models.CharField(max_length=63, default="UTC")
+    source = models.CharField(max_length=16, choices=Source, default=Source.NEWEST)
+    max_age_minutes = models.PositiveIntegerField(
+        default=26 * 60, validators=[MinValueValidator(1), MaxValueValidator(MOST_AGE_MINUTES)]
+    )
+    enabled = models.BooleanField(default=True)
+    destinations = models.ManyToManyField(Destination, blank=True, related_name="schedules")
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return f"/schedules/{self.pk}/"
+
+    @property
+    def latest(self) -> Rerun | None:
+        """The last rerun that has a verdict."""
+        return self.reruns.filter(state__in=VERDICTS).defer("facts").first()
+
+
+class Rerun(models.Model):
+    """One firing. It keeps its own figures, so that the history outlasts the runs that retention removes."""
+
+    created_at = models.DateTimeField(auto_now_add=True)
+    schedule = models.ForeignKey(Schedule, on_delete=models.CASCADE, related_name="reruns")
+    cause = models.CharField(max_length=64)
+    run = models.OneToOneField(Run, null=True, on_delete=models.SET_NULL, related_name="rerun")
+    state = models.CharField(max_length=16, choices=State, default=State.PENDING)
+    verdict = models.TextField(blank=True)
+    summary = models.JSONField(null=True)
+    headroom = models.JSONField(default=dict)
+    changes = models.JSONField(default=list)
+    flipped = models.BooleanField(default=False)
+    skipped = models.PositiveIntegerField(default=0, help_text="Firings that were dropped while this one ran.")
+    facts = models.JSONField(null=True, help_text="What the next rerun is compared with; only the latest keeps them.")
+
+    class Meta:
+        ordering = ["-id"]
+        constraints = [
+            models.UniqueConstraint(fields=["schedule", "cause"], name="one_rerun_per_cause"),
+            models.UniqueConstraint(fields=["schedule"], condition=models.Q(state="pending"), name="one_at_a_time"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.schedule}, {self.cause}"

@@ -1,0 +1,134 @@
+"""Fires schedules and judges what came of it. Every function is safe to repeat, and beat repeats `catch_up`."""
+
+from __future__ import annotations
+
+import logging
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+
+from simulator.errors import InputError
+from webapp.accounts.models import User
+from webapp.alerts.deliveries import announce
+from webapp.errors import Conflict
+from webapp.jobs.models import ACTIVE, Status
+from webapp.runs.models import Run
+from webapp.runs.services import load_result, start_run
+from webapp.schedules.changes import changes_between, facts_of, headroom_of
+from webapp.schedules.models import Rerun, Schedule, State
+from webapp.snapshots.pulling import pull_snapshot
+from webapp.snapshots.using import newest_snapshot
+from webapp.text import storable
+
+logger = logging.getLogger(__name__)
+
+_NEWS = {State.PASSED: "passes again", State.FAILED: "fails", State.ERROR: "has no answer"}
+
+
+def fire_by_clock(pk: int) -> None:
+    """Messages that piled up while the workers were away all arrive in one minute, and so count as one."""
+    if schedule := Schedule.objects.filter(pk=pk, enabled=True, trigger=Schedule.Trigger.CRON).first():
+        cause = f"clock {timezone.now():%Y-%m-%d %H:%M}"
+        if fire(schedule, cause) is None:
+            schedule.reruns.filter(state=State.PENDING).exclude(cause=cause).update(skipped=F("skipped") + 1)
+
+
+def fire_for_new_snapshots(**which: Any) -> None:
+    """Snapshots that came during a rerun get one more, for the newest of them."""
+    for schedule in Schedule.objects.filter(enabled=True, trigger=Schedule.Trigger.SNAPSHOT, **which):
+        newest = schedule.cluster.snapshots.filter(status=Status.SUCCEEDED).first()
+        if newest and newest.finished_at and newest.finished_at > schedule.created_at:
+            fire(schedule, f"snapshot {newest.pk}")
+
+
+@transaction.atomic
+def fire(schedule: Schedule, cause: str, user: User | None = None) -> Rerun | None:
+    """None if this cause has fired already, or an earlier rerun is still going."""
+    if not Schedule.objects.select_for_update().filter(pk=schedule.pk).first():
+        return None
+    if schedule.reruns.filter(state=State.PENDING).exists() or schedule.reruns.filter(cause=cause).exists():
+        return None
+    rerun = Rerun.objects.create(schedule=schedule, cause=cause)
+    try:
+        if schedule.source == Schedule.Source.FRESH:
+            snapshot = pull_snapshot(schedule.cluster, user)
+        else:
+            snapshot = newest_snapshot(schedule.cluster, timedelta(minutes=schedule.max_age_minutes))
+        rerun.run = start_run(snapshot, schedule.scenario, user)
+        rerun.save()
+    except (Conflict, InputError) as error:
+        _conclude(rerun, State.ERROR, str(error))
+    return rerun
+
+
+def settle(**which: Any) -> None:
+    """Gives a verdict to each pending rerun whose run has ended."""
+    for rerun in Rerun.objects.filter(state=State.PENDING, **which).exclude(run__status__in=ACTIVE):
+        run = rerun.run
+        if run is None or run.status == Status.CANCELLED:
+            _conclude(rerun, State.CANCELLED, "The run was cancelled or deleted.")
+        elif run.succeeded:
+            _judge(rerun, run)
+        else:
+            _conclude(rerun, State.ERROR, run.error)
+        fire_for_new_snapshots(pk=rerun.schedule_id)
+
+
+def catch_up() -> None:
+    """Does what a process left undone when it was killed between a job's end and its signal."""
+    settle()
+    fire_for_new_snapshots()
+
+
+def _judge(rerun: Rerun, run: Run) -> None:
+    try:
+        result = load_result(run)
+        facts = storable(facts_of(run, result))
+    except Exception as error:  # Left pending, it would silence its schedule for good.
+        logger.exception("The result of run %s cannot be read", run.pk)
+        _conclude(rerun, State.ERROR, str(error) if isinstance(error, Conflict) else "Its result cannot be read.")
+        return
+    # With no expectations a run always passes, so its outcome has to speak for it.
+    passed = result.passed and (bool(result.expectations) or result.outcome != "problem")
+    before = rerun.schedule.reruns.filter(facts__isnull=False).first()
+    changes = changes_between(before.facts, facts) if before and before.facts else []
+    figures = {"summary": run.summary, "headroom": headroom_of(result), "facts": facts, "changes": changes}
+    _conclude(rerun, State.PASSED if passed else State.FAILED, result.verdict, **figures)
+
+
+@transaction.atomic
+def _conclude(rerun: Rerun, state: State, verdict: str, **figures: Any) -> None:
+    """The verdict and its alerts commit together, for whoever changes the row first."""
+    schedule = rerun.schedule
+    previous = schedule.latest
+    # A check that has failed from its first day is news too.
+    flipped = state != State.CANCELLED and state != (previous.state if previous else State.PASSED)
+    columns = storable({"verdict": verdict, **figures})
+    if not Rerun.objects.filter(pk=rerun.pk, state=State.PENDING).update(state=state, flipped=flipped, **columns):
+        return
+    rerun.refresh_from_db()
+    if rerun.facts:
+        schedule.reruns.filter(facts__isnull=False).exclude(pk=rerun.pk).update(facts=None)
+    if flipped:
+        announce(schedule.destinations.all(), _event(rerun, previous))
+
+
+def _event(rerun: Rerun, previous: Rerun | None) -> dict[str, Any]:
+    schedule = rerun.schedule
+    return {
+        "type": "verdict.changed",
+        "title": f"{schedule} {_NEWS[State(rerun.state)]} on {schedule.cluster}",
+        "schedule": {"id": schedule.pk, "name": schedule.name},
+        "cluster": schedule.cluster.name,
+        "run": rerun.run_id,
+        "previous": previous.state if previous else None,
+        "state": rerun.state,
+        "verdict": rerun.verdict,
+        "changes": rerun.changes,
+        "summary": rerun.summary,
+        "url": settings.PUBLIC_URL and settings.PUBLIC_URL + schedule.get_absolute_url(),
+    }

@@ -1,0 +1,52 @@
+"""Removes what is old, unless it is pinned, needed, or the last of its kind."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Max, Q, QuerySet
+from django.utils import timezone
+
+from webapp.alerts.models import Delivery
+from webapp.audit.models import Entry
+from webapp.clusters.models import Cluster
+from webapp.errors import Conflict
+from webapp.jobs import services as jobs
+from webapp.jobs.models import ACTIVE, Status
+from webapp.questions.models import Question
+from webapp.runs.models import Run
+from webapp.schedules.models import VERDICTS, Rerun, State
+from webapp.snapshots.models import Snapshot
+
+
+def prune() -> None:
+    now = timezone.now()
+    Question.objects.filter(finished_at__lt=now - timedelta(days=1)).delete()
+    last_reruns = _last_of(Rerun.objects.filter(state__in=VERDICTS), "schedule")
+    runs = Run.objects.exclude(rerun__in=last_reruns).exclude(rerun__state=State.PENDING)
+    newest = _last_of(Snapshot.objects.filter(status=Status.SUCCEEDED, cluster__isnull=False), "cluster")
+    snapshots = Snapshot.objects.filter(runs=None, questions=None).exclude(Q(pk__in=newest) | Q(is_demo=True))
+    for cluster in [None, *Cluster.objects.all()]:
+        days = (cluster.keep_days if cluster else None) or settings.KEEP_DAYS
+        old = Q(finished_at__lt=now - timedelta(days=days), pinned=False) & ~Q(status__in=ACTIVE)
+        _delete(runs.filter(old, snapshot__cluster=cluster))
+        _delete(snapshots.filter(old, cluster=cluster))
+    long_ago = Q(created_at__lt=now - timedelta(days=settings.KEEP_HISTORY_DAYS))
+    Rerun.objects.filter(long_ago, run=None).exclude(pk__in=last_reruns).delete()
+    Delivery.objects.filter(long_ago).delete()
+    Entry.objects.filter(long_ago).delete()
+
+
+def _last_of(rows: QuerySet[Any], group: str) -> Any:
+    return rows.order_by().values(group).annotate(last=Max("pk")).values("last")
+
+
+def _delete(rows: QuerySet[Any]) -> None:
+    for pk in list(rows.values_list("pk", flat=True)):
+        with suppress(Conflict), transaction.atomic():  # Somebody may pin it, or start a run on it, meanwhile.
+            if job := rows.model._default_manager.select_for_update().filter(pk=pk).first():
+                jobs.delete(job)

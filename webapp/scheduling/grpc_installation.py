@@ -1,0 +1,59 @@
+"""What `whatif grpc` takes from the database: tokens, and stored snapshots."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from django import db
+from rest_framework.exceptions import AuthenticationFailed
+
+from simulator.remote.grpc_requests import NotFound, NotReady, Subject
+from webapp.accounts.authentication import BearerAuthentication
+from webapp.clusters.models import Cluster
+from webapp.errors import Conflict
+from webapp.snapshots.models import Snapshot
+from webapp.snapshots.services import load_contents
+from webapp.snapshots.using import newest_snapshot
+from webapp.text import storable
+
+
+class Database:
+    def __init__(self, max_age: timedelta | None = None) -> None:
+        self._max_age = max_age
+
+    def accepts(self, token: str) -> bool:
+        """Any role will do: a call stores nothing."""
+        try:
+            BearerAuthentication().authenticate_credentials(token.encode())
+        except AuthenticationFailed:
+            return False
+        return True
+
+    def stored(self, snapshot_id: int) -> Subject:
+        snapshot = Snapshot.objects.filter(pk=snapshot_id).first() if snapshot_id < 2**63 else None
+        if snapshot is None:
+            raise NotFound(f"There is no snapshot {snapshot_id}.")
+        return _subject(snapshot)
+
+    def newest(self, cluster: str) -> Subject:
+        row = Cluster.objects.filter(name=storable(cluster)).first()
+        if row is None:
+            raise NotFound(f"There is no cluster named {cluster!r}. Push a snapshot under that name.")
+        return _subject(newest_snapshot(row, self._max_age))
+
+    @contextmanager
+    def call(self) -> Iterator[None]:
+        try:
+            yield
+        except Conflict as error:
+            raise NotReady(str(error)) from None
+        finally:
+            db.connection.close()
+
+
+def _subject(snapshot: Snapshot) -> Subject:
+    cluster = snapshot.cluster
+    settings = {"nodeGroups": cluster.node_groups, "prices": cluster.prices} if cluster else {}
+    return Subject(load_contents(snapshot), {field: value for field, value in settings.items() if value})

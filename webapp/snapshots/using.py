@@ -1,0 +1,51 @@
+"""For the jobs that start from a snapshot: choosing one, waiting for its import, and loading it."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+
+from django.utils import timezone
+from django.utils.timesince import timesince
+
+from simulator.errors import InputError
+from simulator.kube.snapshot import Snapshot as Contents
+from webapp.clusters.models import Cluster
+from webapp.errors import Conflict
+from webapp.jobs import services as jobs
+from webapp.jobs.models import Job, Status
+from webapp.snapshots.models import Snapshot
+from webapp.snapshots.services import load_contents
+
+
+def newest_snapshot(cluster: Cluster, max_age: timedelta | None = None) -> Snapshot:
+    """The last one received that was imported."""
+    if (snapshot := cluster.snapshots.filter(status=Status.SUCCEEDED).first()) is None:
+        raise Conflict(f"Cluster {cluster} has no snapshot yet. Push or pull one.")
+    now = timezone.now()
+    if max_age is not None and now - snapshot.as_of > max_age:
+        age, allowed = (timesince(moment, now).replace("\xa0", " ") for moment in (snapshot.as_of, now - max_age))
+        raise Conflict(f"The newest snapshot of {cluster} is {age} old, and the limit is {allowed}. Push or pull one.")
+    return snapshot
+
+
+def submit_after_import(job: Job, snapshot: Snapshot) -> None:
+    if snapshot.is_active:
+        job.activity = "Waiting for the snapshot's import"
+    else:
+        jobs.require_success(snapshot)
+    jobs.submit(job)
+
+
+def send_waiting_jobs(snapshot: Snapshot) -> None:
+    for waiting in (snapshot.questions, snapshot.runs):
+        for job in waiting.filter(status=Status.QUEUED).order_by("pk"):
+            jobs.send(job)
+
+
+def contents_for_job(snapshot: Snapshot) -> Contents:
+    """An import that came to nothing is the fault of the input."""
+    try:
+        jobs.require_success(snapshot)
+    except Conflict as error:
+        raise InputError(str(error)) from None
+    return load_contents(snapshot)
