@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from simulator.kube.node import ARCH, BETA_ARCH
 from simulator.kube.podspec import PodSpec
 
 _KEYS = (ARCH, BETA_ARCH)
+_DEFAULT_REGISTRY = re.compile(r"^((index\.|registry-1\.)?docker\.io/)?(library/)?")
+_REFERENCE = re.compile(r"(?P<repository>.*?)(:(?P<tag>[^:/@]*))?(@(?P<digest>.*))?", re.S)
 
 
 def selected_arch(node_selector: Mapping[str, str]) -> str:
@@ -28,10 +32,21 @@ def is_pinned_elsewhere(spec: PodSpec, arch: str) -> bool:
 def unlisted_images(spec: PodSpec, patterns: Sequence[str]) -> list[str]:
     """A pattern with no tag stands for every tag of its repository."""
 
-    def is_listed(image: str) -> bool:
-        tagged = image.partition("@")[0]
-        repository, _, tag = tagged.rpartition(":")
-        spellings = {image, tagged, tagged if "/" in tag or not repository else repository}
-        return any(fnmatchcase(spelling, pattern) for spelling in spellings for pattern in patterns)
+    images = sorted({each.image for each in spec.init_containers + spec.containers})
+    return [image for image in images if not any(_covers(_parts(each), _parts(image)) for each in patterns)]
 
-    return sorted({each.image for each in spec.init_containers + spec.containers if not is_listed(each.image)})
+
+@lru_cache(maxsize=65536)
+def _parts(image: str) -> tuple[str, str, str]:
+    found = _REFERENCE.fullmatch(_DEFAULT_REGISTRY.sub("", image))
+    assert found
+    return found["repository"], found["tag"] or "", found["digest"] or ""
+
+
+def _covers(entry: tuple[str, str, str], image: tuple[str, str, str]) -> bool:
+    """A digest may name one architecture's build, so only the same digest vouches for it."""
+    if not fnmatchcase(image[0], entry[0]):
+        return False
+    if image[2] or entry[2]:
+        return bool(image[2]) and fnmatchcase(image[2], entry[2])
+    return not entry[1] or fnmatchcase(image[1] or "latest", entry[1])

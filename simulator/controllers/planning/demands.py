@@ -36,12 +36,15 @@ class Demand:
     needs: dict[str, int]
     coupling: Coupling
     one_per_host: bool
+    were_pending: int
+    """How many of the pods, the last ones, had no node to begin with."""
     fewest_nodes: int = 1
     barred: dict[Offer, str] = field(default_factory=dict)
     """Offers that the scheduler might accept but that would not be safe, with why."""
     zones: dict[Offer, list[str]] = field(default_factory=dict)
     """Where an empty node suits it, other pods aside. Offers that suit it nowhere are left out."""
-    misfits: dict[Offer, str] = field(default_factory=dict)
+    misfits: dict[Offer, tuple[int, str]] = field(default_factory=dict)
+    """For the other offers: how far each is from suiting it, and why."""
 
     @property
     def shape(self) -> Shape:
@@ -67,7 +70,7 @@ def lift(sim: Simulation, pod: Pod, for_good: bool = False) -> Pod:
 def demands_of(sim: Simulation, pods: Sequence[Pod], offers: Sequence[Offer], images: KnownImages) -> list[Demand]:
     """Lifts the pods, so call it in a fork."""
     nodes, alike = sim.cluster.nodes, dict[object, list[Pod]]()
-    for pod in pods:
+    for pod in sorted(pods, key=lambda pod: not pod.node):
         alike.setdefault(pod.key if pod.shape.has_own_claims else pod.shape, []).append(pod)
     kind_of = {node.name: _kind(node) for node in nodes}
     offered, demands = {offer: _kind(offer.sample) for offer in offers}, []
@@ -76,8 +79,9 @@ def demands_of(sim: Simulation, pods: Sequence[Pod], offers: Sequence[Offer], im
         homes = [pod.node for pod in members if pod.node] or nodes.names(required_nodes(sim.cluster, members[0].shape))
         lifted = [lift(sim, pod) for pod in members]
         first, kinds = lifted[0], {kind_of[name] for name in homes}
+        pending = sum(not pod.node for pod in members)
         needs, coupling = resource_needs(sim, first), coupling_of(sim, first)
-        demand = Demand(sim.workloads.of(first), lifted, needs, coupling, is_one_per_host(sim, first))
+        demand = Demand(sim.workloads.of(first), lifted, needs, coupling, is_one_per_host(sim, first), pending)
         bars = {kind: _bar(first, kinds, kind, images) for kind in set(offered.values())}
         demand.barred = {each: why for each, kind in offered.items() if (why := each.objection or bars[kind])}
         demands.append(demand)

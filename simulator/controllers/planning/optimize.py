@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from simulator.controllers.nodes import remove_node
 from simulator.controllers.planning.demands import Demand, demands_of, set_fewest_nodes
 from simulator.controllers.planning.images import KnownImages
-from simulator.controllers.planning.linear import Relaxed
+from simulator.controllers.planning.linear import Relaxed, relax
 from simulator.controllers.planning.offers import CAUSE, Offer, offer_of, try_out
 from simulator.controllers.planning.packing import first_estimate, is_too_large, pack
 from simulator.controllers.planning.survival import Loss, add_spares, survives_any_node
@@ -23,6 +23,7 @@ from simulator.kube.quantity import CPU, MEMORY, PODS, to_amounts
 
 # Packing snugly takes a scheduling cycle for every pod, and gains little where pods are many.
 _MOST_PODS_PACKED_TWICE = 1500
+_TODAY = "Today's types, repacked"
 Trouble = Counter[tuple[WorkloadId, str]]
 """Pods by workload and reason."""
 
@@ -50,9 +51,14 @@ class Plan:
     """The requested share of each resource."""
     limit: str = ""
     daemon_share: float = 0
-    unplaced: Trouble = field(default_factory=Counter)
+    left: dict[Demand, tuple[int, str]] = field(default_factory=dict)
+    """The pods without a node: how many, and why."""
     stays_down: Trouble = field(default_factory=Counter)
     survives_node_loss: bool = False
+
+    @property
+    def unplaced(self) -> Trouble:
+        return _by_workload(self.left)
 
     @property
     def rank(self) -> tuple[int, int, bool, float, int]:
@@ -66,7 +72,15 @@ class Optimum:
     best: Plan | None
     """None when no candidate has a price."""
     bound: float | None
+    left_pending: Trouble
     assumptions: list[str]
+
+
+def _by_workload(pods: dict[Demand, tuple[int, str]]) -> Trouble:
+    found = Trouble()
+    for demand, (count, why) in pods.items():
+        found[demand.workload, why] += count
+    return found
 
 
 def optimize(sim: Simulation, problem: Problem) -> Optimum:
@@ -78,24 +92,54 @@ def optimize(sim: Simulation, problem: Problem) -> Optimum:
         raise InputError("no node group has a zone left to grow in", fix="Give a group zones under nodeGroups.")
     today = [offer for (group, kind), offer in offers.items() if kind in problem.types_now[group]]
     by_type = {kind: [offer for offer in offers.values() if offer.instance_type == kind] for kind in problem.candidates}
-    choice = [offer for alike in by_type.values() for offer in alike] or today
+    notes = sim.fleet.assumptions([*problem.nodes, *(offer.sample for offer in offers.values())])
     with sim.cluster.fork():
         demands = _prepare(sim, problem, list(offers.values()))
-        baseline, bound = _best_plan(sim, "Today's types, repacked", today, demands, problem.survive)
-        singles, best = list[Plan](), baseline if baseline.cost is not None else None
+        baseline, bound = _best_plan(sim, _TODAY, today, demands, problem.survive)
+        if left_pending := _give_up_on_pending(demands, baseline, today):
+            demands = [demand for demand in demands if demand.pods]
+            set_fewest_nodes(demands)
+            baseline, bound = _best_plan(sim, _TODAY, today, demands, problem.survive)
+        choice, plans, singles = today, [baseline], list[Plan]()
         if by_type:
-            priced = [offer for offer in choice if offer.price is not None]
-            mix, bound = _best_plan(sim, "", priced, demands, problem.survive) if priced else (None, None)
+            choice = [offer for alike in by_type.values() for offer in alike if offer.price is not None]
+            orphans = [demand for demand in demands if choice and not demand.zones.keys() & choice]
+            if kept := [each for each in today if each.price is not None and any(each in d.zones for d in orphans)]:
+                names = ", ".join(sorted({offer.name for offer in kept}))
+                notes.append(f"Some pods fit on no priced candidate, so the best mix may also use today's {names}.")
+            choice += kept
+            mix, bound = _best_plan(sim, "", choice, demands, problem.survive) if choice else (Plan(""), None)
             # Smallest last: the node table keeps its size, and a long table slows every later cycle.
             for kind in sorted(by_type, key=lambda kind: -by_type[kind][0].room[CPU]):
                 singles.append(_best_plan(sim, kind, by_type[kind], demands, problem.survive)[0])
-            best = min((p for p in (mix, *singles) if p and p.cost is not None), key=lambda p: p.rank, default=None)
-    if best and bound is not None and problem.survive == "zone" and not best.stays_down:
-        zones = len({zone for offer in choice for zone in offer.templates})
-        bound *= zones / max(1, zones - 1)  # the fleet less its dearest zone must still hold every pod
-    notes = sim.fleet.assumptions([*problem.nodes, *(offer.sample for offer in offers.values())])
-    complete = best is not None and not best.unplaced
-    return Optimum(baseline, sorted(singles, key=lambda plan: plan.rank), best, bound if complete else None, notes)
+            plans = [mix, *singles]
+    best = min((plan for plan in plans if plan.cost is not None), key=lambda plan: plan.rank, default=None)
+    if best is None or best.unplaced:
+        bound = None
+    elif bound is not None and problem.survive == "zone":
+        bound = max(bound, _bound_to_survive_a_zone(choice, demands, best))
+    return Optimum(baseline, sorted(singles, key=lambda plan: plan.rank), best, bound, left_pending, notes)
+
+
+def _give_up_on_pending(demands: list[Demand], baseline: Plan, today: list[Offer]) -> Trouble:
+    """Pods that are pending now and that no fleet would help must not make every plan a failure."""
+    given_up = Trouble()
+    for demand, (count, why) in baseline.left.items():
+        a_candidate_may_help = bool(demand.zones) and not demand.zones.keys() & today
+        if not a_candidate_may_help and (count := min(count, demand.were_pending)):
+            del demand.pods[-count:]
+            given_up[demand.workload, why] += count
+    return given_up
+
+
+def _bound_to_survive_a_zone(offers: list[Offer], demands: list[Demand], best: Plan) -> float:
+    """The fleet less its dearest zone must still hold the workloads that the best plan keeps whole."""
+    down = {workload for workload, _ in best.stays_down}
+    suits = {d: [offer for offer in offers if offer in d.zones] for d in demands if d.workload not in down}
+    zones = len({zone for offer in offers for zone in offer.templates})
+    if not suits or zones < 2:
+        return 0
+    return relax({demand: len(demand.pods) for demand in suits}, suits, False).bound * zones / (zones - 1)
 
 
 def _prepare(sim: Simulation, problem: Problem, offers: list[Offer]) -> list[Demand]:
@@ -116,7 +160,7 @@ def _best_plan(
     estimate = first_estimate(demands, yard.offers)
     if is_too_large(yard, estimate):
         why = f"it would take about {sum(estimate.nodes.values()):,.0f} nodes, which is more than WHATIF_MAX_NODES"
-        return Plan(name, unplaced=sum((Counter({(d.workload, why): len(d.pods)}) for d in demands), Counter())), None
+        return Plan(name, left={demand: (len(demand.pods), why) for demand in demands}), None
     few = sum(len(demand.pods) for demand in demands) <= _MOST_PODS_PACKED_TWICE
     plans = [_plan(yard, name, demands, estimate, snug, survive) for snug in ((False, True) if few else (False,))]
     priced = all(offer.price is not None for offer in offers)
@@ -136,16 +180,18 @@ def _plan(yard: Yard, name: str, demands: list[Demand], estimate: Relaxed, snug:
     plan = Plan(name)
     with yard.trial():
         for demand, pods in pack(yard, demands, estimate, snug).items():
-            plan.unplaced[demand.workload, yard.why_not(demand, pods[0])] += len(pods)
+            plan.left[demand] = len(pods), yard.why_not(demand, pods[0])
         packed = len(yard.bought)
-        for demand, (count, why) in (add_spares(yard, survive) if survive else {}).items():
-            plan.stays_down[demand.workload, why] += count
+        plan.stays_down = _by_workload(add_spares(yard, survive) if survive else {})
         plan.survives_node_loss = bool(packed) and (
             not plan.stays_down if survive == "node" else survives_any_node(yard)
         )
         plan.bought, plan.bindings = yard.bought.copy(), [(pod.key, node) for _, pod, node in yard.bindings]
         _measure(yard, plan)
-    if 1 < packed <= max(demand.fewest_nodes for demand in demands) and max(plan.used.values()) < 0.8:
+    if (
+        1 < len(plan.bought) <= max((demand.fewest_nodes for demand in demands), default=0)
+        and max(plan.used.values()) < 0.8
+    ):
         plan.limit = "spread or anti-affinity"
     return plan
 

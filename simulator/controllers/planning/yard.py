@@ -106,14 +106,12 @@ class Yard:
                 demand.zones = _zones(demand, shown, fine)
                 for each, row in zip(shown, rows.tolist(), strict=True):
                     if each.offer not in demand.zones and each.offer not in demand.misfits:
-                        reasons = ", ".join(failure.reason for failure in attempt.failures(row))
-                        demand.misfits[each.offer] = attempt.refusal or reasons or demand.barred[each.offer]
+                        demand.misfits[each.offer] = _misfit(attempt, row, demand.barred.get(each.offer, ""))
 
     def why_not(self, demand: Demand, pod: Pod, closed_zone: str | None = None) -> str:
         """For a pod that not even one more node helps."""
         if not (offer := next((each for each in self.offers if each in demand.zones), None)):
-            by_group = {each.group: demand.misfits[each] for each in self.offers}
-            return "; ".join(dict.fromkeys(by_group.values()))
+            return min(demand.misfits[each] for each in self.offers)[1]
         with self.trial():
             for zone in (zones := [zone for zone in demand.zones[offer] if zone != closed_zone]):
                 self.buy(offer, zone)
@@ -193,6 +191,14 @@ class Yard:
         shares = {name: demand.needs[name] / size for name, size in sizes.items()}
         total = sum(shares.values())
         return {name: share / total / sizes[name] for name, share in shares.items()}
+
+
+def _misfit(attempt: Attempt, row: int, barred: str) -> tuple[int, str]:
+    """A node of the wrong group is further from suiting a pod than one that is too small."""
+    judges = (verdict for verdict in attempt.verdicts if verdict.plugin not in _ABOUT_NEIGHBOURS)
+    failures = [(verdict.plugin, failure.reason) for verdict in judges for failure in verdict.failures(row)]
+    distance = sum(1 if plugin == "NodeResourcesFit" else 10 for plugin, _ in failures)
+    return distance, attempt.refusal or ", ".join(reason for _, reason in failures) or barred
 
 
 def _may_gain(demand: Demand) -> bool:

@@ -68,6 +68,7 @@ class Optimize(WorkloadStep):
             "best": found.best and _record(found.best) | {"name": "Best mix"},
             "lowerBound": found.bound and round(found.bound, 6),
             "gapPercent": _gap(found),
+            "leftPending": _troubles(found.left_pending),
             "applied": applied,
         }
         return StepResult(summary, trouble, data, tables)
@@ -114,12 +115,12 @@ class Optimize(WorkloadStep):
         if best is None:
             return "No plan has a known cost: the candidates have no price, or hold no pod."
         for pods, what in (
-            (best.unplaced, "fit on no candidate"),
-            (best.stays_down, f"would stay down on losing a {self.survive}"),
+            (best.unplaced, "No fleet has a place for"),
+            (best.stays_down, f"Losing a {self.survive} would leave down"),
         ):
             if pods:
                 names = listed(list(dict.fromkeys(workload.key for (workload, _), _ in pods.most_common())), 2)
-                return f"{counted(pods.total(), 'pod')} of {names} {what}: {pods.most_common()[0][0][1]}."
+                return f"{what} {counted(pods.total(), 'pod')} of {names}: {pods.most_common()[0][0][1]}."
         return ""
 
 
@@ -128,10 +129,8 @@ def _is_tenant(pod: Pod) -> bool:
 
 
 def _over_limits(sim: Simulation, problem: Problem, best: Plan | None) -> str:
-    added, gone = (
-        Counter(each.offer.group for each in best.bought) if best else Counter(),
-        Counter(map(sim.fleet.group_of, problem.nodes)),
-    )
+    added = Counter(each.offer.group for each in (best.bought if best else ()))
+    gone = Counter(map(sim.fleet.group_of, problem.nodes))
     for name, group in sim.fleet.groups().items():
         if (
             added[name]
@@ -220,6 +219,7 @@ def _tables(found: Optimum, problem: Problem, now: float | None) -> list[Table]:
             "Best mix", {"Group": "text", "Type": "text", "Zone": "text", "Nodes": "number", "A month": "money"}, mix
         ),
         _trouble_table("Pods that fit nowhere", [(name, plan.unplaced) for name, plan in plans]),
+        _trouble_table("Pending pods that no fleet helps, left out", [("all", found.left_pending)]),
         _trouble_table("Pods that stay down, whatever is added", [(name, plan.stays_down) for name, plan in plans]),
     ]
 

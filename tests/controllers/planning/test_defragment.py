@@ -27,8 +27,12 @@ CASES = {
     "a budget that recovers": ([*THIN, a_budget("two", maxUnavailable=1)], {"keep": ["one"]}, ["two-0", "two-1"]),
     "a bare pod": ([a_pod("bare", 1.5, "n0"), *THIN[3:]], {}, ["two-0", "two-1"]),
     "a pod that fits nowhere else": (PINNED, {}, ["two-0", "two-1"]),
-    "a chain": (an_app("a", 2, ["n0"]) + an_app("b", 1, ["n1"]) + [a_pod("x", 2, "n1"), a_pod("y", 3, "n2")], {}, ["a-0", "b-0"]),
-}  # fmt: skip
+    "a chain": (
+        an_app("a", 2, ["n0"]) + an_app("b", 1, ["n1"]) + [a_pod("x", 2, "n1"), a_pod("y", 3, "n2")],
+        {},
+        ["a-0", "b-0"],
+    ),
+}
 
 
 @pytest.mark.parametrize(("objects", "fields", "expected"), CASES.values(), ids=list(CASES))

@@ -65,7 +65,12 @@ CASES = {
     "a sidecar adds": ([a_node("n0")], a_workload("web", initContainers=[SIDECAR]), 2, "cpu"),
     "an init container does not": ([a_node("n0")], a_workload("web", initContainers=[a_container(1, "i")]), 4, "cpu"),
     "free cpu is not pooled": ([a_node(f"n{i}", 8) for i in range(10)], a_workload("web", 12), 0, "cpu"),
-    "a spent quota": ([a_node("n0", 9), *an_app("old", 1, ["n0"]), a_quota(requests_cpu="1")], a_workload("web", 0.5), 0, "quota default/team (requests.cpu)"),
+    "a spent quota": (
+        [a_node("n0", 9), *an_app("old", 1, ["n0"]), a_quota(requests_cpu="1")],
+        a_workload("web", 0.5),
+        0,
+        "quota default/team (requests.cpu)",
+    ),
     "a quota on pods": ([*TWO, a_quota(pods="3")], WEB, 3, "quota default/team (pods)"),
     "a quota wants a limit": ([*TWO, a_quota(limits_cpu="9")], WEB, 0, "admission"),
     "memory": (TWO, a_workload("web", containers=asking(requests={"memory": "30Gi"})), 4, "memory"),
@@ -78,18 +83,33 @@ CASES = {
     "only tainted nodes": ([a_node("t", taints=[TAINT])], WEB, 0, "taints"),
     "a host port": (TWO, a_workload("web", containers=[PORT]), 2, "host ports"),
     "anti-affinity": (TWO, a_workload("web", affinity=apart_from("web")), 2, "pod anti-affinity"),
-    "running replicas count": ([*TWO, *an_app("web", 1, ["n0"])], a_workload("web", affinity=apart_from("web")), 1, "pod anti-affinity"),
+    "running replicas count": (
+        [*TWO, *an_app("web", 1, ["n0"])],
+        a_workload("web", affinity=apart_from("web")),
+        1,
+        "pod anti-affinity",
+    ),
     "another pod's anti-affinity": ([*TWO, a_pod("x", 0, on="n0", affinity=apart_from("web"))], WEB, 4, "cpu"),
     "affinity to itself": (TWO, a_workload("web", affinity=near("web")), 4, "cpu"),
-    "spread": ([a_node("n0", 1), a_node("n1", 9, "b"), a_node("n2", 9, "c")], a_workload("web", topologySpreadConstraints=spread("web", ZONE)), 5, "topology spread"),
+    "spread": (
+        [a_node("n0", 1), a_node("n1", 9, "b"), a_node("n2", 9, "c")],
+        a_workload("web", topologySpreadConstraints=spread("web", ZONE)),
+        5,
+        "topology spread",
+    ),
     "a zonal volume": ([*TWO, *a_disk("data", "b")], a_workload("web", volumes=mounts("data")), 4, "cpu"),
     "a nominated pod": ([*TWO, nominated(3, "n0")], WEB, 5, "cpu"),
     "no preemption": ([a_node("n0"), a_pod("low", 3, on="n0", priority=-5)], WEB, 1, "cpu"),
-    "a StatefulSet": ([*TWO, *an_app("db", 1, ["n0"], "StatefulSet")], a_workload("db", kind="StatefulSet", affinity=apart_from("db")), 1, "pod anti-affinity"),
+    "a StatefulSet": (
+        [*TWO, *an_app("db", 1, ["n0"], "StatefulSet")],
+        a_workload("db", kind="StatefulSet", affinity=apart_from("db")),
+        1,
+        "pod anti-affinity",
+    ),
     "a DaemonSet": (TWO, a_workload("agent", kind="DaemonSet"), 2, "one pod a node"),
     "a bare pod": (TWO, a_pod("web", 2), 4, "cpu"),
     "no nodes": ([a_quota(pods="3")], WEB, 0, "having no nodes"),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize(("objects", "manifest", "replicas", "limit"), CASES.values(), ids=list(CASES))
@@ -102,15 +122,36 @@ def test_how_many_fit_and_what_runs_out(objects, manifest, replicas, limit):
 def seeded(seed):
     r = random.Random(seed)
     nodes = [
-        a_node(f"n{i}", r.choice([2, 4, 8]), r.choice("abc"), memory=r.choice(["4Gi", "16Gi"]), pods=r.choice([4, 20]), taints=[TAINT] * (r.random() < 0.2))
+        a_node(
+            f"n{i}",
+            r.choice([2, 4, 8]),
+            r.choice("abc"),
+            memory=r.choice(["4Gi", "16Gi"]),
+            pods=r.choice([4, 20]),
+            taints=[TAINT] * (r.random() < 0.2),
+        )
         for i in range(8)
-    ]  # fmt: skip
+    ]
     pods = [
-        a_pod(f"p{i}", r.choice([0.1, 0.7, 2]), f"n{r.randrange(8)}", phase=r.choice(["Running"] * 5 + ["Failed"]), affinity=apart_from("web") if r.random() < 0.1 else {})
+        a_pod(
+            f"p{i}",
+            r.choice([0.1, 0.7, 2]),
+            f"n{r.randrange(8)}",
+            phase=r.choice(["Running"] * 5 + ["Failed"]),
+            affinity=apart_from("web") if r.random() < 0.1 else {},
+        )
         for i in range(12)
-    ]  # fmt: skip
+    ]
     extras = [nominated(1, "n1"), a_quota(requests_cpu=str(r.randrange(8, 25)))]
-    rules = r.choice([{}, {"nodeSelector": {ZONE: "a"}}, {"tolerations": [{"operator": "Exists"}]}, {"affinity": apart_from("p1")}, {"affinity": near("p2")}])  # fmt: skip
+    rules = r.choice(
+        [
+            {},
+            {"nodeSelector": {ZONE: "a"}},
+            {"tolerations": [{"operator": "Exists"}]},
+            {"affinity": apart_from("p1")},
+            {"affinity": near("p2")},
+        ]
+    )
     container = a_container(r.choice([0.25, 0.6, 1.5]), memory=r.choice(["100Mi", "1500Mi"]))
     return nodes + pods + r.sample(extras, r.randrange(3)), a_workload("web", containers=[container], **rules)
 

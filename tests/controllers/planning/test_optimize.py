@@ -93,9 +93,13 @@ def test_zones_are_kept_for_spread_and_for_volumes():
 
 @pytest.mark.parametrize(
     ("images", "agent", "chosen"),
-    [([], [], "large"), (["main"], [], "arm"), (["main"], an_app("cni", 0, on(3), "DaemonSet", containers=[a_container(0, "cni")]), "large")],
+    [
+        ([], [], "large"),
+        (["main"], [], "arm"),
+        (["main"], an_app("cni", 0, on(3), "DaemonSet", containers=[a_container(0, "cni")]), "large"),
+    ],
     ids=["unknown image", "multi-arch image", "unknown DaemonSet image"],
-)  # fmt: skip
+)
 def test_an_unknown_image_never_changes_architecture(images, agent, chosen):
     assert found(old_nodes() + WEB + agent, "large", "arm", multiArchImages=images)["best"]["types"] == {chosen: 1}
 
@@ -119,9 +123,11 @@ def test_an_unpriced_candidate_is_never_the_cheapest():
 
 @pytest.mark.parametrize(("survive", "zones", "nodes"), [("nothing", "aaa", 2), ("node", "aaa", 3), ("zone", "aab", 4)])
 def test_surviving_a_loss_takes_spares(survive, zones, nodes):
-    best = found(old_nodes(zones) + an_app("web", 2, on(8)), "large", survive=survive)["best"]
+    data = found(old_nodes(zones) + an_app("web", 2, on(8)), "large", survive=survive)
+    best = data["best"]
 
     assert (best["nodes"], best["survivesNodeLoss"], best["staysDown"]) == (nodes, survive != "nothing", [])
+    assert data["lowerBound"] == (1.6 if survive == "zone" else 0.8)
 
 
 def test_a_plan_that_survives_a_zone_does_so_when_the_zone_fails():
@@ -135,7 +141,10 @@ def test_a_plan_that_survives_a_zone_does_so_when_the_zone_fails():
 def test_a_zonal_volume_is_named_as_not_surviving():
     tied = a_disk("data", "c") + an_app("db", 1, ["n2"], volumes=mounts("data"))
 
-    assert "1 pod of default/db would stay down" in optimized(old_nodes("abc") + tied, "small", survive="zone").verdict
+    assert (
+        "Losing a zone would leave down 1 pod of default/db"
+        in optimized(old_nodes("abc") + tied, "small", survive="zone").verdict
+    )
 
 
 def test_nothing_changes_unless_applied():
@@ -149,10 +158,36 @@ def test_nothing_changes_unless_applied():
 
 
 def test_a_plan_that_leaves_pods_out_is_not_applied():
-    result = optimized(old_nodes() + WEB + an_app("big", 3, ["n2"]), "small", apply=True)
+    result = optimized(
+        old_nodes() + WEB + an_app("local", 1, ["n2"], nodeSelector={HOSTNAME: "n2"}), "small", apply=True
+    )
 
     assert (result.summary.evicted, result.steps[0].data["lowerBound"]) == (0, None)
-    assert "1 pod of default/big fit on no candidate" in result.verdict
+    assert "No fleet has a place for 1 pod of default/local" in result.verdict
+
+
+def test_pods_that_no_candidate_holds_keep_todays_type():
+    data = found(old_nodes() + an_app("big", 8, ["n0"]) + an_app("web", 1, ["n1"]), "small")
+
+    assert data["best"]["types"] == {"old": 1, "small": 1}
+
+
+@pytest.mark.parametrize(
+    "stuck",
+    [
+        an_app("stuck", 1, [None], nodeSelector={"no": "such"}),
+        an_app("stuck", 1, ["n0", None], affinity=apart_from("stuck", ZONE)),
+    ],
+    ids=["selects no node", "one a zone"],
+)
+def test_a_hopeless_pending_pod_is_left_out(stuck):
+    data = found(old_nodes() + an_app("web", 1, on(6)) + stuck, "large")
+
+    assert (data["best"]["cost"], [each["pods"] for each in data["leftPending"]]) == (0.4, [1])
+
+
+def test_a_pending_pod_that_only_a_candidate_holds_is_planned_for():
+    assert found(old_nodes() + an_app("huge", 20, [None]), "unpriced")["candidates"][0]["nodes"] == 1
 
 
 def test_only_nodes_that_empty_are_replaced():
@@ -186,8 +221,12 @@ def test_a_group_maximum_that_is_too_low_is_named():
 
 @pytest.mark.parametrize(
     ("fields", "said"),
-    [({"candidates": ["lrage"]}, "candidates: unknown instance type 'lrage'"), ({"group": "x"}, "no node group 'x'"), ({"kind": "DaemonSet"}, "matches no pod")],
-)  # fmt: skip
+    [
+        ({"candidates": ["lrage"]}, "candidates: unknown instance type 'lrage'"),
+        ({"group": "x"}, "no node group 'x'"),
+        ({"kind": "DaemonSet"}, "matches no pod"),
+    ],
+)
 def test_bad_input_is_named(fields, said):
     with pytest.raises(InputError, match=said):
         run(old_nodes() + AGENT + WEB, {"optimize": fields}, prices=PRICES)
