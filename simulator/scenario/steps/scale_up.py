@@ -102,9 +102,11 @@ class ScaleUp(Step):
 def _problem(capped: list[Unhelped], enough: Enough | None) -> str:
     if not enough:
         return ""
+    refusals = (limit.refusal(False) for limit, _ in enough.limits)
+    cause = next((each for each in refusals if each in capped[0].by_group.values()), capped[0].capped_by)
     raises = [f"{limit.scope} to {limit.show(needed)}" for limit, needed in enough.limits]
     return (
-        f"Scale-up stops because {capped[0].capped_by}. "
+        f"Scale-up stops because {cause}. "
         f"Raising {listed(raises)} would be enough for {counted(enough.pods, 'more pod')}."
     )
 
