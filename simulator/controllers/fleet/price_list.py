@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -130,7 +131,7 @@ def _instance_type(row: _Row) -> InstanceType | None:
     cpu, memory = round((row.number("vcpus") or 0) * 1000), row.memory()
     if not (cpu and memory):
         return None
-    vendor = row.text("gpu vendor").lower()
+    vendor = "".join(re.findall(r"[a-z]+", row.text("gpu vendor").lower())[:1])
     gpus, pods = int(row.number("gpus") or 0), int(row.number("pods") or 0)
     made = sized(row.cells["name"], cpu, memory, gpus, pods, f"{vendor}.com/gpu" if vendor else "")
     given = {resource: row.quantity(resource) for resource in (CPU, MEMORY, STORAGE) if row.text(resource)}
@@ -148,7 +149,7 @@ def _instance_type(row: _Row) -> InstanceType | None:
 
 @lru_cache(maxsize=8)
 def read_price_list(text: str) -> PriceList:
-    if (sheet := read_sheet(text, _columns)) is None:
+    if (sheet := read_sheet(unicodedata.normalize("NFKC", text), _columns)) is None:
         raise InputError(
             "has no header row with a column for the instance type and one for the price",
             fix="Name them name and usd_per_hour.",

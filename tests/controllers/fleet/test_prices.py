@@ -21,6 +21,7 @@ SAVED = {
     .replace("1152", "1.152")
     .encode(),
     "title, blank rows and a total": f"Our rates,,,\n,,,\n{CLEAN},,,\nTotal,98,1160,21.596\n".encode(),
+    "full-width digits": CLEAN.replace("21.5", "\uff12\uff11\uff0e\uff15").encode(),
     "separator line": f"sep=;\n{CLEAN.replace(',', ';')}".encode(),
     "as shown": b"Instance Type,vCPUs,Memory,Price per hour ($)\nM6i.large ,2 vCPUs,8 GiB,$0.096\n"
     b'big,96,"1,152 GiB", $21.50 \n',
@@ -47,6 +48,7 @@ def test_a_list_gives_sizes_and_allocatable():
         "arm64",
         True,
     )
+    assert (given.cpu, bare.cpu) == (4000, 4000)
     assert given.allocatable == {"cpu": 3900, "memory": 14000 * MIB, "pods": 29, "nvidia.com/gpu": 1}
     assert (bare.allocatable["cpu"], bare.allocatable["memory"] // GIB) == (3920, 12)
 
