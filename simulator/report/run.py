@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from simulator.report.layout import Bullets, Report
 from simulator.scenario.result import RunResult
-from simulator.scenario.tables import Cell, Table, table
-from simulator.scenario.words import HOURS_PER_MONTH, listed
+from simulator.scenario.tables import Cell, ColumnKind, Table, table
+from simulator.scenario.words import HOURS_PER_MONTH, listed, sentences
 
 T = TypeVar("T")
 
@@ -34,20 +34,15 @@ def sweep_table(result: RunResult) -> Table:
     rows: list[list[Cell]] = []
     for each in result.sweep.variants if result.sweep else ():
         s = each.summary
-        rows.append([
-            each.name, each.outcome if each.passed else "fails", s.evicted, s.rescheduled, s.pending - s.pending_before,
-            s.blocked, s.nodes_added, s.lowest_availability, listed(each.down),
-        ])  # fmt: skip
-    return table(
-        "Variants, worst first",
-        {
-            "Variant": "text", "Outcome": "text", "Evicted": "number", "Rescheduled": "number",
-            "Newly pending": "number", "Blocked": "number", "Nodes added": "number",
-            "Lowest availability": "percent", "Reach zero": "text",
-        },
-        rows,
-        "The rest of this report describes the first.",
-    )  # fmt: skip
+        counts = [s.evicted, s.rescheduled, s.on_new_nodes, s.pending - s.pending_before, s.blocked, s.nodes_added]
+        why = sentences(each.verdict)[0] if each.outcome == "problem" else ""
+        down = f"Reach zero: {listed(each.down)}." if each.down else ""
+        outcome = each.outcome if each.passed else "fails"
+        rows.append([each.name, outcome, *counts, s.lowest_availability, f"{why} {down}".strip()])
+    numbers = ("Evicted", "Rescheduled", "On new nodes", "Newly pending", "Blocked", "Nodes added")
+    columns: dict[str, ColumnKind] = {"Variant": "text", "Outcome": "text", **dict.fromkeys(numbers, "number")}
+    columns |= {"Lowest availability": "percent", "What goes wrong": "text"}
+    return table("Variants, worst first", columns, rows, "The rest of this report describes the first.")
 
 
 def groups_table(result: RunResult) -> Table:

@@ -178,6 +178,7 @@ def _summary(result: RunResult, history: History, baseline: Baseline) -> Summary
         cost_before=baseline.cost,
         cost_after=baseline.cost_now() if history.added or history.removed else baseline.cost,
         pending_before=sum(each.pending_before for each in result.pending),
+        on_new_nodes=sum(each.rescheduled and each.to in history.new_nodes for each in result.evictions),
         lost=sum(each.what == "pod" for each in result.lost),
         workloads_down=sum(not each.after and not share_kept(each) for each in result.availability),
         lowest_availability=min(map(share_kept, result.availability), default=100.0),

@@ -31,6 +31,8 @@ class Summary(Record):
     cost_after: float | None = None
     pending_before: int = 0
     """How many of `pending` were pending in the snapshot already."""
+    on_new_nodes: int = 0
+    """How many of `rescheduled` landed on a node that the run added."""
     lost: int = 0
     """Evicted pods that no controller brings back."""
     workloads_down: int = 0

@@ -185,6 +185,7 @@ def matches(request: HttpRequest, position: int) -> HttpResponse:
         return HttpResponse()
     try:
         step = convert_strictly(read_form(base, request.POST, f"spec.steps[{position}].{key}", []), base)
+        assert isinstance(step, NodeStep | WorkloadStep)
         with borrowed_simulation(snapshot) as sim:
             names = step.chosen(Context(sim)) if isinstance(step, NodeStep) else [w.key for w in step.chosen(sim)]
         noun = "node" if base is NodeStep else "workload"

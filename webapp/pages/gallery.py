@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -20,6 +21,7 @@ class Hints:
     node: str
     workload: str
     pending: str
+    namespace: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +43,7 @@ def _given(**fields: object) -> Document:
 _MAINTENANCE, _OUTAGES, _RELEASES, _COST = "Maintenance", "Outages", "Releases and load", "Capacity and cost"
 _UP: Document = {"scaleUp": {}}
 _NO_HARM = {"maxNewlyPending": 0, "maxBlocked": 0}
+_ON_SPOT, _SPOT_TAINT = {"capacity": "spot"}, {"key": "capacity", "value": "spot", "effect": "NoSchedule"}
 _BALANCE = {"thresholds": {"cpu": 30, "memory": 30}, "targetThresholds": {"cpu": 70, "memory": 70}}
 _POLICY = {
     "apiVersion": "descheduler/v1alpha2",
@@ -122,9 +125,10 @@ QUESTIONS = [
     Question(
         "spot", _COST, "Move work to spot", "The saving from a new spot group, and what a full reclaim would do.",
         lambda h: [
-            {"patch": {"nodeSelector": {"capacity": "spot"}, "atOnce": True}}, _UP, {"scaleDown": {}},
-            {"fail": {"group": "spot"}},
+            {"patch": _given(namespace=h.namespace, nodeSelector=_ON_SPOT, tolerations=[_SPOT_TAINT], atOnce=True)},
+            _UP, {"scaleDown": {}}, {"fail": {"group": "spot"}},
         ],
+        {"prices": {"spotDiscountPercent": 60}},
     ),
     Question(
         "fragmentation", _COST, "Make room for a large pod", "Stranded CPU and GPUs, and the fewest moves that help.",
@@ -133,22 +137,41 @@ QUESTIONS = [
 ]  # fmt: skip
 
 
+def _hints(query: QueryDict, found: Overview | None) -> Hints:
+    asked = query.get("node", ""), query.get("workload", "")
+    if found is None:
+        return Hints("", *asked, "", "")
+    group = Counter(node.group for node in found.nodes).most_common(1)
+    members = {node.name for node in found.nodes if node.group == group[0][0]}
+    tenants = Counter(
+        w.key.partition("/")[0] for w in found.workloads if w.kind == "Deployment" for p in w.pods if p.node in members
+    )
+    waiting = [(pod.cpu, each.key) for each in found.workloads for pod in each.pods if not pod.node]
+    return Hints(
+        group[0][0] if group else "",
+        *asked,
+        max(waiting, default=(0, ""))[1],
+        max(tenants, key=tenants.__getitem__, default=""),
+    )
+
+
+def _spot_twin(group: str, found: Overview | None) -> Document:
+    """A spot group that suits the pods of this one: its type, and the labels that somebody gave it."""
+    like = next((node for node in found.nodes if node.group == group), None) if found else None
+    labels = {key: value for key, value in like.labels.items() if "/" not in key} if like else {}
+    return _given(
+        name="spot",
+        instanceType=like.instance_type if like else "",
+        spot=True,
+        labels=labels | _ON_SPOT,
+        taints=[_SPOT_TAINT],
+    )
+
+
 def starting_point(query: QueryDict, found: Overview | None) -> Document:
     question = next((each for each in QUESTIONS if each.slug == query.get("question")), None)
     if question is None:
         return scenario_of("My scenario", [])
-    largest = max(found.groups, key=lambda group: group.size, default=None) if found else None
-    waiting = (
-        max(found.workloads, key=lambda w: max((p.cpu for p in w.pods if not p.node), default=-1), default=None)
-        if found and found.pending
-        else None
-    )
-    hints = Hints(
-        query.get("group") or (largest.name if largest else ""), query.get("node", ""),
-        query.get("workload", ""), waiting.key if waiting else "",
-    )  # fmt: skip
-    spec = dict(question.spec)
-    if question.slug == "spot":
-        kind = largest.instance_types[0] if largest and largest.instance_types else ""
-        spec["nodeGroups"] = [_given(name="spot", instanceType=kind, spot=True, labels={"capacity": "spot"})]
-    return scenario_of(question.title, question.steps(hints), question.blurb, **spec)
+    hints = _hints(query, found)
+    groups = {"nodeGroups": [_spot_twin(hints.group, found)]} if question.slug == "spot" else {}
+    return scenario_of(question.title, question.steps(hints), question.blurb, **question.spec, **groups)

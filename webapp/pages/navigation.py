@@ -15,6 +15,7 @@ SECTIONS: dict[str, list[tuple[str, str]]] = {
         ("Snapshots", "snapshots"),
         ("Scenarios", "scenarios"),
         ("Runs", "runs"),
+        ("Plugins", "plugins"),
     ],
 }
 

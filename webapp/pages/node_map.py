@@ -33,7 +33,9 @@ def _as_use(amounts: dict[str, int]) -> NodeUse:
 
 
 def _filled(use: NodeUse | None, size: NodeUse) -> list[int] | None:
-    return use and [round(100 * use.cpu / (size.cpu or 1)), round(100 * use.memory / (size.memory or 1)), use.pods]
+    if use is None:
+        return None
+    return [round(100 * use.cpu / (size.cpu or 1)), round(100 * use.memory / (size.memory or 1)), use.pods]
 
 
 def node_map(

@@ -83,9 +83,7 @@ def wave_chart(step: StepResult) -> charts.Chart | None:
     waves = step.data.get("waves")
     if not (step.step == "upgrade" and waves):
         return None
-    points = [
-        (str(each["number"]), each["moves"], "problem" * bool(step.problem and each is waves[-1])) for each in waves
-    ]
+    points = [(str(each["number"]), each["moves"], "problem" * bool(each["stuck"])) for each in waves]
     return charts.columns(
         "Pods moved in each wave", points, [("Moved", "")] + [("Stuck here", "problem")] * bool(step.problem)
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 from django.core.paginator import Paginator
@@ -11,10 +10,24 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_GET, require_POST
 
+from simulator.errors import InputError, suggestion
 from simulator.report import run as tables
+from simulator.scenario import parse_scenario, scenario_document
 from simulator.scenario.result import RunResult
+from simulator.scenario.step import NodeStep
+from simulator.scenario.sweep import cases_of
+from simulator.scenario.words import sentences
 from webapp.pages import run_figures
-from webapp.pages.common import ask, explains_refusals, links_into, number_in, overview_of, usable_snapshots, user_of
+from webapp.pages.common import (
+    ask,
+    borrowed_simulation,
+    explains_refusals,
+    links_into,
+    number_in,
+    overview_of,
+    usable_snapshots,
+    user_of,
+)
 from webapp.pages.fit_grid import fit_grids
 from webapp.pages.jobs import progress_context
 from webapp.pages.node_map import node_map
@@ -75,12 +88,12 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         (step, run_figures.wave_chart(step), views_of(request, step.tables, link, per_page=10, prefix=f"step{number}-"))
         for number, step in enumerate(result.steps, 1)
     ]
-    lead, *rest = re.split(r"(?<=\.) (?=[A-Z0-9])", result.verdict, maxsplit=1)
+    lead, *rest = _sentences(result)
     scenario = to_yaml(run.scenario_document) if len(run.scenario_json) < _LONGEST_SCENARIO_SHOWN else ""
     context |= _fit_context(request, result, link) | {
         "result": result,
         "lead": lead,
-        "rest": "".join(rest),
+        "rest": rest,
         "stats": run_figures.run_stats(result),
         "views": views,
         "steps": steps,
@@ -92,6 +105,13 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     }
     every_table: list[TableView] = [view for each in (*views.values(), *(step[2] for step in steps)) for view in each]
     return render_tables(request, "runs/detail.html", context, every_table)
+
+
+def _sentences(result: RunResult) -> list[str]:
+    """The verdict, less the failed expectations, which have badges, and with any headroom that it leaves out."""
+    lead, *rest = sentences(result.verdict)
+    headroom = [step.summary for step in result.steps if "headroom" in step.data and step.summary not in result.verdict]
+    return [lead, *headroom, *(each for each in rest if not each.startswith("Fails on "))]
 
 
 def _contents(result: RunResult, problems: bool, evictions: bool) -> list[Link]:
@@ -137,3 +157,23 @@ def rerun(request: HttpRequest, pk: int) -> HttpResponse:
     if run.scenario:
         return redirect(start_run(_newest_for(run), run.scenario, user_of(request)))
     return redirect(ask(request, _newest_for(run), run.scenario_document))
+
+
+@require_POST
+@explains_refusals
+def open_variant(request: HttpRequest, pk: int) -> HttpResponse:
+    """One variant of a sweep, as a run of its own with every detail."""
+    run, name = _run(pk), request.POST.get("variant", "")
+    scenario = parse_scenario(run.scenario_document)
+    with borrowed_simulation(run.snapshot) as sim:
+        cases = {case.name: case for case in cases_of(sim, scenario)} if scenario.spec.sweep else {}
+    if name not in cases:
+        raise InputError(f"This run has no variant {name!r}", fix=suggestion(name, cases, "Variants"))
+    case = cases[name]
+    document = scenario_document(case.scenario)
+    document["spec"].pop("sweep", None)
+    document["metadata"]["name"] = f"{run.scenario_name}: {name}"[:200]
+    for entry, step in zip(document["spec"].get("steps", ()), case.scenario.steps, strict=True):
+        if isinstance(step, NodeStep) and not step.has_target:
+            entry[step.key]["nodes"] = list(case.nodes or ())
+    return redirect(ask(request, run.snapshot, document))

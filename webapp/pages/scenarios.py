@@ -5,7 +5,7 @@ from __future__ import annotations
 from django.conf import settings
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.db.models import OuterRef, Subquery
+from django.db.models import Max
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.http import content_disposition_header
@@ -32,13 +32,12 @@ def _snapshot_to_run_on(request: HttpRequest) -> Snapshot:
 
 @require_GET
 def index(request: HttpRequest) -> HttpResponse:
-    newest_run = Subquery(Run.objects.filter(scenario=OuterRef("pk")).values("pk")[:1])
-    page = Paginator(Scenario.objects.defer("document_json").annotate(run_id=newest_run), 25).get_page(
-        request.GET.get("page")
-    )
-    runs = Run.objects.defer("scenario_json").in_bulk([each.run_id for each in page])
+    scenarios = Scenario.objects.defer("document_json")
+    page = Paginator(scenarios, 25).get_page(request.GET.get("page"))
+    newest = Run.objects.filter(scenario__in=list(page)).values("scenario").annotate(last=Max("id")).values("last")
+    runs = {each.scenario_id: each for each in Run.objects.filter(pk__in=newest).defer("scenario_json")}
     snapshot = chosen_snapshot(request)
-    context = {"page": page, "rows": [(each, runs.get(each.run_id)) for each in page], "snapshot": snapshot}
+    context = {"page": page, "rows": [(each, runs.get(each.pk)) for each in page], "snapshot": snapshot}
     return render(
         request, "scenarios/list.html", context | {"title": "Scenarios", "snapshots": snapshot_choices(snapshot)}
     )

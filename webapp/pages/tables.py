@@ -21,12 +21,9 @@ Linker = Callable[[str, str], str]
 
 _SEARCHABLE_FROM, _LONG_TEXT, _LONG_NAME = 9, 36, 42
 _SIGNALS = {
-    "ok": "ok",
+    **dict.fromkeys(("ok", "done", "drained"), "ok"),
+    **dict.fromkeys(("problem", "fails", "blocked", "stuck"), "problem"),
     "warning": "warning",
-    "problem": "problem",
-    "fails": "problem",
-    "blocked": "problem",
-    "drained": "ok",
 }
 
 

@@ -58,5 +58,6 @@ urlpatterns = [
     path("runs/compare/", compare.runs, name="run-compare"),
     path("runs/<int:pk>/", runs.detail, name="run"),
     path("runs/<int:pk>/rerun/", runs.rerun, name="run-again"),
+    path("runs/<int:pk>/variant/", runs.open_variant, name="run-variant"),
     *_job_routes(Run),
 ]
