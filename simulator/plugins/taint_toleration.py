@@ -1,10 +1,14 @@
 from __future__ import annotations
 
+from typing import Any
+
 from simulator.cluster import Cluster, Ints, Mask, Rows, cached_on
 from simulator.framework.plugin import MAX_SCORE, Finding, NodeOnlyPlugin, Rejection, scaled_to_max
 from simulator.kube.pod import Pod
 from simulator.kube.taints import CORDON, NOT_READY, UNREACHABLE, Toleration, repelling, untolerated
 from simulator.plugins.node_unschedulable import CORDONED
+
+_REMEDIES = {CORDON.key: CORDONED.fix} | dict.fromkeys((UNREACHABLE, NOT_READY), "bring the node back")
 
 
 class TaintToleration(NodeOnlyPlugin):
@@ -31,12 +35,17 @@ def _rejections(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> list[R
         taints = repelling(cluster.nodes.at(row).spec.taints, tolerations)
         if taints == [CORDON]:
             return CORDONED
-        listed = ", ".join(map(str, taints))
-        is_down = any(taint.key in (UNREACHABLE, NOT_READY) for taint in taints)
-        return Finding(f"does not tolerate {listed}", "bring the node back" if is_down else f"tolerate {listed}")
+        fixes = dict.fromkeys(_REMEDIES.get(taint.key, f"tolerate {taint}") for taint in taints)
+        return Finding(f"does not tolerate {', '.join(map(str, taints))}", " and ".join(fixes))
+
+    def distance() -> Any:
+        """Each further taint is as far as another rule."""
+        return 1 + 3 * (
+            cluster.nodes.by_taints(lambda taints: len({t.key for t in repelling(taints, tolerations)})) - 1
+        )
 
     nodes = repelling_nodes(cluster, tolerations)
-    return [Rejection(nodes, "node(s) had untolerated taint(s)", explain=explain)] if nodes.any() else []
+    return [Rejection(nodes, "node(s) had untolerated taint(s)", False, explain, distance)] if nodes.any() else []
 
 
 @cached_on("Node")
