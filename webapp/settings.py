@@ -87,6 +87,7 @@ INSTALLED_APPS = [
     "webapp.runs",
     "webapp.scenarios",
     "webapp.schedules",
+    "webapp.scheduling",
     "webapp.snapshots",
 ]
 MIDDLEWARE = [
@@ -273,6 +274,14 @@ SPECTACULAR_SETTINGS = {
     },
     "POSTPROCESSING_HOOKS": ["drf_spectacular.hooks.postprocess_schema_enums", "webapp.api.schema.add_structs"],
 }
+
+# Verification by a real kube-scheduler
+
+VERIFY_BINARIES: str = env.str("WHATIF_KUBE_BIN", "")
+VERIFY_SCHEDULER: str = env.str("WHATIF_VERIFY_SCHEDULER", "")
+VERIFY_CONFIG: str = env.str("WHATIF_VERIFY_CONFIG", "")
+VERIFY_ADDONS: str = env.str("WHATIF_VERIFY_ADDONS", "")
+VERIFY_FLAGS: list[str] = env.str("WHATIF_VERIFY_FLAGS", "").split()
 
 # Jobs
 

@@ -5,8 +5,11 @@ from webapp.metrics import MetricsView
 urlpatterns = [
     path("api/v1/", include("webapp.api.urls")),
     path("metrics", MetricsView.as_view(), name="metrics"),
-    path("", include("webapp.accounts.urls")),
-    path("", include("webapp.pages.urls")),
+    *(
+        path("", include(f"webapp.{app}.urls"))
+        for app in ("accounts", "alerts", "audit", "clusters", "pages", "schedules")
+    ),
+    path("", include("webapp.scheduling.urls")),
 ]
 
 handler400 = "webapp.api.errors.bad_request"

@@ -2,6 +2,9 @@ import json
 
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from webapp.runs.models import Run
+from webapp.scheduling.models import Verification
+
 SECRET = "hunter2-do-not-keep"
 
 
@@ -83,5 +86,7 @@ def one_of_everything(api, run_jobs, name="prod"):
     run_jobs()
     cluster = api.get("/api/v1/clusters/").json()["results"][0]["id"]
     assert api.put(f"/api/v1/clusters/{cluster}/credentials/", {"kind": "context", "context": name}).status_code == 200
+    api.post("/api/v1/addresses/", {"address": "http://127.0.0.1:1/never-called"})
+    Verification.objects.create(run=Run.objects.first(), status="cancelled")
     destination = {"name": name, "kind": "webhook", "target": "https://hooks.invalid/"}
     created(api.post(f"/api/v1/destinations/{created(api.post('/api/v1/destinations/', destination))}/test/"))

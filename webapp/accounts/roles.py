@@ -7,13 +7,14 @@ from typing import Any, TypeVar
 
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
+from django.urls import resolve
 from django.utils.deprecation import MiddlewareMixin
 from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
 from webapp.accounts.models import Role, User
 
-__all__ = ["HasRole", "Role", "RoleMiddleware", "needs"]
+__all__ = ["HasRole", "Role", "RoleMiddleware", "may_open", "needs"]
 
 ViewT = TypeVar("ViewT")
 
@@ -26,6 +27,12 @@ def needs(role: Role) -> Callable[[ViewT], ViewT]:
         return view
 
     return mark
+
+
+def may_open(request: HttpRequest, path: str) -> bool:
+    """For leaving out links that would only be refused."""
+    role = getattr(resolve(path).func, "role_needed", Role.VIEWER)
+    return isinstance(request.user, User) and request.user.has_role(role)
 
 
 def _require(user: User, method: str | None, *views: object) -> None:

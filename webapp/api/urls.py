@@ -11,6 +11,7 @@ from webapp.questions.api import QuestionViewSet
 from webapp.runs.api import RunViewSet
 from webapp.scenarios.api import ScenarioViewSet
 from webapp.schedules.api import RerunViewSet, ScheduleViewSet
+from webapp.scheduling.api import AddressViewSet, PluginsView, VerificationViewSet
 from webapp.snapshots.api import SnapshotViewSet
 
 app_name = "api"
@@ -25,12 +26,15 @@ router.register("schedules", ScheduleViewSet)
 router.register("reruns", RerunViewSet)
 router.register("destinations", DestinationViewSet)
 router.register("deliveries", DeliveryViewSet)
+router.register("addresses", AddressViewSet)
+router.register("verifications", VerificationViewSet)
 router.register("users", UserViewSet)
 router.register("tokens", TokenViewSet)
 router.register("audit", AuditViewSet)
 
 urlpatterns = [
     *router.urls,
+    path("plugins/", PluginsView.as_view(), name="plugins"),
     path("demo/", DemoView.as_view(), name="demo"),
     path("schema/", SpectacularAPIView.as_view(), name="schema"),
     path(

@@ -28,4 +28,4 @@ class AuditViewSet(RowViewSet[Entry]):
     queryset = Entry.objects.all()
     serializer_class = AuditEntrySerializer
     filterset_fields = ["actor", "action", "kind"]
-    search_fields = ["actor", "action", "kind", "name", "detail"]
+    search_fields = Entry.SEARCHED

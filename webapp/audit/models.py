@@ -6,6 +6,8 @@ from django.db import models
 class Entry(models.Model):
     """One change. It holds names, not references, so that it outlives the user and the object."""
 
+    SEARCHED = ("actor", "action", "kind", "name", "detail")
+
     created_at = models.DateTimeField(auto_now_add=True, db_index=True)
     actor = models.TextField(blank=True)
     address = models.TextField(blank=True)

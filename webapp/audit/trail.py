@@ -16,7 +16,7 @@ from webapp.text import storable
 
 _AUDITED = (
     "accounts.User", "accounts.Token", "alerts.Destination", "clusters.Cluster", "clusters.Connection", "runs.Run",
-    "scenarios.Scenario", "schedules.Schedule", "snapshots.Snapshot",
+    "scenarios.Scenario", "schedules.Schedule", "scheduling.Address", "snapshots.Snapshot",
 )  # fmt: skip
 _UNREMARKABLE = {"last_login", "updated_at", "created_at", "created_by_id"}
 # Of any other field only the name is recorded: it may be long, or secret.

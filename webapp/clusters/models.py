@@ -25,6 +25,9 @@ class Cluster(Authored):
     def __str__(self) -> str:
         return self.name
 
+    def get_absolute_url(self) -> str:
+        return f"/clusters/{self.pk}/"
+
     @property
     def can_pull(self) -> bool:
         return hasattr(self, "connection")

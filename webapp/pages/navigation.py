@@ -5,6 +5,7 @@ from __future__ import annotations
 from django.http import HttpRequest
 from django.urls import reverse
 
+from webapp.accounts.roles import may_open
 from webapp.pages.parts import Link
 
 SECTIONS: dict[str, list[tuple[str, str]]] = {
@@ -17,6 +18,8 @@ SECTIONS: dict[str, list[tuple[str, str]]] = {
         ("Runs", "runs"),
         ("Plugins", "plugins"),
     ],
+    "Standing checks": [("Clusters", "clusters"), ("Schedules", "schedules"), ("Alerts", "destinations")],
+    "Access": [("API tokens", "tokens"), ("Users", "users"), ("Audit trail", "audit")],
 }
 
 
@@ -26,6 +29,9 @@ def sidebar(request: HttpRequest) -> list[tuple[str, list[Link]]]:
     if here == "/" != request.path:
         here = ""
     return [
-        (heading, [Link(label, urls[name], urls[name] == here) for label, name in links])
+        (
+            heading,
+            [Link(label, urls[name], urls[name] == here) for label, name in links if may_open(request, urls[name])],
+        )
         for heading, links in SECTIONS.items()
     ]

@@ -53,7 +53,7 @@ class ScheduleSerializer(RowSerializer, ScheduleChangeSerializer):
     latest = RerunSerializer(allow_null=True)
 
     def get_nextAt(self, schedule: Schedule) -> datetime | None:
-        return timing.next_firing(schedule.cron, schedule.time_zone) if schedule.enabled and schedule.cron else None
+        return timing.next_firing_of(schedule)
 
 
 class ScheduleFilter(django_filters.FilterSet):  # type: ignore[misc]

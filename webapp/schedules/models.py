@@ -86,3 +86,12 @@ class Rerun(models.Model):
 
     def __str__(self) -> str:
         return f"{self.schedule}, {self.cause}"
+
+    @property
+    def signal(self) -> str:
+        return {"pending": "busy", "passed": "ok", "failed": "problem", "error": "warning"}.get(self.state, "neutral")
+
+    @property
+    def compared(self) -> bool:
+        """Whether it has an answer, and had an earlier one to hold it against."""
+        return bool(self.summary) and self.schedule.reruns.filter(pk__lt=self.pk, summary__isnull=False).exists()

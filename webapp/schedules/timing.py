@@ -46,6 +46,10 @@ def next_firing(cron: str, zone: str) -> datetime:
     return firing
 
 
+def next_firing_of(schedule: Schedule) -> datetime | None:
+    return next_firing(schedule.cron, schedule.time_zone) if schedule.enabled and schedule.cron else None
+
+
 def set_timer(schedule: Schedule) -> None:
     wanted = None
     if schedule.enabled and schedule.trigger == Schedule.Trigger.CRON:

@@ -13,12 +13,13 @@ METHODS = ["get", "post", "put", "patch", "delete"]
 OPEN = r"/sign-in/.*|/oidc/.*"
 ANYBODYS = r"/sign-out/|(/api/v1)?/tokens/.*|/api/v1/users/me/|/password/"
 ADMINISTRATORS = (
-    r"(/api/v1)?/(users|audit)/.*|.*/credentials/.*|/destinations/(new|.*/(edit|delete|test))/|/deliveries/.*/retry/"
+    r"(/api/v1)?/(users|audit)/.*|.*/credentials/.*|/destinations/(new|.*/(edit|delete|test))/"
+    r"|/deliveries/.*/retry/|/plugins/addresses/.+"
 )
-ADMINISTRATORS_WRITE = r"/api/v1/(destinations|deliveries)/.*"
+ADMINISTRATORS_WRITE = r"/api/v1/(addresses|destinations|deliveries)/.*"
 # Forms that only ask, and forms that only editors can send.
 VIEWERS_POST = r"/scenarios/matches/.*"
-EDITORS_READ = r"/schedules/(new|.*/edit)/"
+EDITORS_READ = r"/(schedules|clusters)/(new|.*/edit)/"
 NO_SUCH_ROW = "999"
 
 

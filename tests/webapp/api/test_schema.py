@@ -36,7 +36,7 @@ def test_every_reply_is_as_the_schema_says(api, schema, run_jobs):
         if "get" not in operations or path.endswith(("/report/", "/junit/")):
             continue
         row = api.get("/".join(path.split("/")[:4]) + "/").json()["results"][0]
-        for status, pk in (("200", row["id"]), ("4XX", 10**9))[: 1 + ("{id}" in path)]:
+        for status, pk in (("200", row.get("id")), ("4XX", 10**9))[: 1 + ("{id}" in path)]:
             promised = operations["get"]["responses"][status]["content"]["application/json"]["schema"]
             check(schema, promised, api.get(path.format(id=pk)).json())
 

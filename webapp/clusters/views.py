@@ -1,0 +1,130 @@
+from __future__ import annotations
+
+import shlex
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.core.files.uploadedfile import UploadedFile
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_GET, require_POST
+
+from simulator.errors import InputError
+from simulator.ingest import read_text
+from webapp.accounts.roles import Role, needs
+from webapp.clusters import connections, services
+from webapp.clusters.models import MOST_KEEP_DAYS, Cluster, Connection
+from webapp.form_page import form_page, page_of
+from webapp.jobs.models import Status
+from webapp.pages.common import explains_refusals, user_of
+from webapp.snapshots.pulling import pull_snapshot
+
+_LARGEST_KUBECONFIG = 4 * 2**20
+
+
+class ClusterForm(forms.Form):
+    name = forms.CharField(max_length=200, help_text="Pushes find the cluster by this.")
+    description = forms.CharField(required=False)
+    keep_days = forms.IntegerField(
+        required=False, min_value=1, max_value=MOST_KEEP_DAYS, label="Days to keep snapshots and runs",
+        help_text=f"{settings.KEEP_DAYS} if left empty. What is pinned stays, and so does the newest snapshot.",
+    )  # fmt: skip
+
+
+class ConnectionForm(forms.Form):
+    kind = forms.ChoiceField(choices=Connection.Kind.choices, label="Reach it with")
+    server = forms.CharField(required=False, label="Address", help_text="With a token. Like https://HOST:6443.")
+    token = forms.CharField(
+        required=False, widget=forms.PasswordInput({"autocomplete": "off"}),
+        help_text="Of a service account with the role in deploy/rbac.yaml.",
+    )  # fmt: skip
+    ca = forms.CharField(
+        required=False, label="CA certificate", widget=forms.Textarea({"rows": 4}), help_text="PEM, or that in base64."
+    )
+    kubeconfig = forms.FileField(
+        required=False, help_text="To upload. It must hold its credentials itself: no exec plugin, no file paths."
+    )
+    context = forms.CharField(required=False, help_text="Of the server's kubeconfig, or of the uploaded one.")
+
+
+@require_GET
+def index(request: HttpRequest) -> HttpResponse:
+    clusters = Cluster.objects.select_related("connection").annotate(snapshot_count=Count("snapshots"))
+    page = page_of(request, clusters.order_by("name"))
+    rows = [(each, each.snapshots.filter(status=Status.SUCCEEDED).first()) for each in page]
+    return render(request, "clusters/list.html", {"title": "Clusters", "page": page, "rows": rows})
+
+
+@require_GET
+def detail(request: HttpRequest, pk: int) -> HttpResponse:
+    cluster = get_object_or_404(Cluster, pk=pk)
+    server = settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
+    context = {
+        "title": cluster.name,
+        "cluster": cluster,
+        "page": page_of(request, cluster.snapshots.all(), 15),
+        "keep_days": cluster.keep_days or settings.KEEP_DAYS,
+        "push": shlex.join(["whatif", "push", f"--server={server}", f"--cluster={cluster.name}"]),
+    }
+    return render(request, "clusters/detail.html", context)
+
+
+@needs(Role.EDITOR)
+def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    cluster = Cluster(created_by=user_of(request)) if pk is None else get_object_or_404(Cluster, pk=pk)
+
+    def save(**fields: Any) -> HttpResponse:
+        return redirect(services.update_cluster(cluster, **fields))
+
+    context = {"title": "Add a cluster", "submit": "Add", "back": reverse("clusters")}
+    if pk:
+        context = {"title": f"Edit {cluster}", "back": cluster.get_absolute_url()}
+    return form_page(
+        request, ClusterForm, save, context, {name: getattr(cluster, name) for name in ClusterForm().fields}
+    )
+
+
+@require_POST
+@explains_refusals
+def pull(request: HttpRequest, pk: int) -> HttpResponse:
+    return redirect("snapshot", pull_snapshot(get_object_or_404(Cluster, pk=pk), user_of(request)).pk)
+
+
+@require_POST
+@explains_refusals
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    services.delete_cluster(cluster := get_object_or_404(Cluster, pk=pk))
+    messages.success(request, f"Deleted {cluster}.")
+    return redirect("clusters")
+
+
+@needs(Role.ADMINISTRATOR)
+def credentials(request: HttpRequest, pk: int) -> HttpResponse:
+    cluster = get_object_or_404(Cluster, pk=pk)
+
+    def save(kubeconfig: UploadedFile[Any] | None, **fields: Any) -> HttpResponse:
+        if kubeconfig and (kubeconfig.size or 0) > _LARGEST_KUBECONFIG:
+            raise InputError("is too large for a kubeconfig", field="kubeconfig")
+        text = read_text(kubeconfig.read(), "kubeconfig") if kubeconfig else ""
+        connections.connect(cluster, user_of(request), kubeconfig=text, **fields)
+        messages.success(request, "Saved. Pull a snapshot to see whether they work.")
+        return redirect(cluster)
+
+    context = {
+        "title": f"Credentials of {cluster}",
+        "subtitle": "They are stored encrypted and never shown again. Saving replaces them all.",
+        "back": cluster.get_absolute_url(),
+    }
+    present = Connection.objects.filter(cluster=cluster).values("kind", "server", "context").first()
+    return form_page(request, ConnectionForm, save, context, dict(present or {"kind": Connection.Kind.TOKEN}))
+
+
+@needs(Role.ADMINISTRATOR)
+@require_POST
+def remove_credentials(request: HttpRequest, pk: int) -> HttpResponse:
+    connections.disconnect(cluster := get_object_or_404(Cluster, pk=pk))
+    return redirect(cluster)

@@ -1,0 +1,46 @@
+"""A page that is one form: show it, hand it to a service, and put the service's refusal on the right field."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+from django.core.paginator import Page, Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed
+from django.shortcuts import render
+
+from simulator.errors import InputError
+from simulator.scenario.words import sentence
+from webapp.errors import Conflict
+
+
+def form_page(
+    request: HttpRequest,
+    form_class: Callable[..., forms.Form],
+    save: Callable[..., HttpResponse],
+    context: dict[str, Any],
+    initial: dict[str, Any] | None = None,
+) -> HttpResponse:
+    """`save` is given the fields. `context` has `title` and `back`, and may have `submit` and `subtitle`."""
+    if request.method not in ("GET", "HEAD", "POST"):
+        return HttpResponseNotAllowed(["GET", "POST"])
+    form = form_class(request.POST, request.FILES) if request.method == "POST" else form_class(initial=initial)
+    if form.is_valid():
+        try:
+            return save(**form.cleaned_data)
+        except InputError as error:
+            field = re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", error.field)
+            if field in form.fields:
+                form.add_error(field, f"{sentence(error.problem)} {error.fix}")
+            else:
+                form.add_error(None, str(error))
+        except Conflict as error:
+            form.add_error(None, str(error))
+    return render(request, "form_page.html", context | {"form": form})
+
+
+def page_of(request: HttpRequest, rows: QuerySet[Any], size: int = 25) -> Page[Any]:
+    return Paginator(rows, size).get_page(request.GET.get("page"))

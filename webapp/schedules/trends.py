@@ -1,0 +1,39 @@
+"""A schedule's history as charts. A rerun without a figure is left out, never drawn as zero."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from webapp.pages.charts import Chart, columns
+from webapp.schedules.changes import FIGURES
+from webapp.schedules.models import VERDICTS, Rerun, Schedule, State
+
+MOST_RERUNS = 60
+MOST_WORKLOADS = 3
+_LEGEND = [(state.label, Rerun(state=state).signal) for state in (State.PASSED, State.FAILED)]
+
+
+def trend_charts(schedule: Schedule) -> list[Chart]:
+    """The workloads with the least headroom, then each figure that is not always zero."""
+    recent = schedule.reruns.filter(state__in=VERDICTS).defer("facts", "changes")[:MOST_RERUNS]
+    answered = [rerun for rerun in recent if rerun.summary][::-1]
+    if len(answered) < 2:
+        return []
+    headroom = answered[-1].headroom
+    series: dict[str, Callable[[Rerun], float | None]] = {}
+    for name in sorted(headroom, key=lambda name: (headroom[name], name))[:MOST_WORKLOADS]:
+        series[f"Headroom of {name}, in replicas"] = lambda rerun, name=name: rerun.headroom.get(name)  # type: ignore[misc]
+    for key, title in FIGURES.items():
+        if any(rerun.summary and rerun.summary[key] for rerun in answered):
+            series[title] = lambda rerun, key=key: rerun.summary[key]  # type: ignore[misc]
+    return [_chart(title, answered, figure) for title, figure in series.items()]
+
+
+def _chart(title: str, reruns: list[Rerun], figure: Callable[[Rerun], float | None]) -> Chart:
+    same_day = len({rerun.created_at.date() for rerun in reruns}) == 1
+    points = [
+        (f"{rerun.created_at:{'%H:%M' if same_day else '%b %d'}}", round(value, 2), rerun.signal)
+        for rerun in reruns
+        if (value := figure(rerun)) is not None
+    ]
+    return columns(title, points, _LEGEND)

@@ -1,0 +1,101 @@
+from __future__ import annotations
+
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_GET, require_POST
+
+from webapp.accounts.roles import Role, needs
+from webapp.alerts.models import Destination
+from webapp.clusters.models import Cluster
+from webapp.form_page import form_page, page_of
+from webapp.pages.common import explains_refusals, number_in, user_of
+from webapp.scenarios.models import Scenario
+from webapp.schedules import services, timing
+from webapp.schedules.models import Schedule, State
+from webapp.schedules.trends import trend_charts
+from webapp.snapshots.models import MOST_AGE_MINUTES
+
+
+class ScheduleForm(forms.Form):
+    name = forms.CharField(max_length=200)
+    cluster = forms.ModelChoiceField(Cluster.objects.all())
+    scenario = forms.ModelChoiceField(
+        Scenario.objects.defer("document_json"),
+        help_text="Its expectations decide the verdict; without any, trouble does.",
+    )
+    trigger = forms.ChoiceField(choices=Schedule.Trigger.choices, label="Run it")
+    cron = forms.CharField(
+        required=False, max_length=200, label="Times",
+        help_text="As in cron: minute, hour, day of month, month, day of week. 0 2 * * * is 02:00 every night.",
+    )  # fmt: skip
+    time_zone = forms.ChoiceField(choices=lambda: [(zone, zone) for zone in timing.time_zones()])
+    snapshot_source = forms.ChoiceField(choices=Schedule.Source.choices, label="Ask it of")
+    max_age_minutes = forms.IntegerField(
+        min_value=1, max_value=MOST_AGE_MINUTES, label="Oldest snapshot to accept, in minutes",
+        help_text="On an older one the check has no answer, which alerts. 1560 is a day and two hours.",
+    )  # fmt: skip
+    destinations = forms.ModelMultipleChoiceField(
+        Destination.objects.all(), required=False, widget=forms.CheckboxSelectMultiple, label="Alert",
+        help_text="Only when the verdict changes. Administrators add destinations.",
+    )  # fmt: skip
+    enabled = forms.BooleanField(required=False)
+
+
+@require_GET
+def index(request: HttpRequest) -> HttpResponse:
+    page = page_of(request, Schedule.objects.select_related("cluster"))
+    return render(request, "schedules/list.html", {"title": "Schedules", "page": page})
+
+
+@require_GET
+def detail(request: HttpRequest, pk: int) -> HttpResponse:
+    schedule = get_object_or_404(Schedule, pk=pk)
+    upcoming = timing.next_firing_of(schedule)
+    context = {
+        "title": schedule.name,
+        "schedule": schedule,
+        "latest": schedule.latest,
+        "upcoming": upcoming and f"{upcoming.astimezone(ZoneInfo(schedule.time_zone)):%a %d %b, %H:%M}",
+        "running": schedule.reruns.filter(state=State.PENDING).exists(),
+        "charts": trend_charts(schedule),
+        "page": page_of(request, schedule.reruns.defer("facts", "headroom"), 20),
+    }
+    return render(request, "schedules/detail.html", context)
+
+
+@needs(Role.EDITOR)
+def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    initial: dict[str, Any]
+    if pk is None:
+        schedule = Schedule(created_by=user_of(request), cron="0 2 * * *")
+        initial = {name: number_in(request.GET.get(name)) for name in ("cluster", "scenario")}
+        context = {"title": "New schedule", "submit": "Create", "back": reverse("schedules")}
+    else:
+        schedule = get_object_or_404(Schedule, pk=pk)
+        initial = {"destinations": list(schedule.destinations.all())}
+        context = {"title": f"Edit {schedule}", "back": schedule.get_absolute_url()}
+
+    def save(snapshot_source: str, **fields: Any) -> HttpResponse:
+        return redirect(services.update_schedule(schedule, source=snapshot_source, **fields))
+
+    stored = forms.model_to_dict(schedule, exclude=["destinations"]) | {"snapshot_source": schedule.source}
+    return form_page(request, ScheduleForm, save, context, stored | initial)
+
+
+@require_POST
+@explains_refusals
+def run(request: HttpRequest, pk: int) -> HttpResponse:
+    return redirect(services.run_now(get_object_or_404(Schedule, pk=pk), user_of(request)).schedule)
+
+
+@require_POST
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    services.delete_schedule(schedule := get_object_or_404(Schedule, pk=pk))
+    messages.success(request, f"Deleted {schedule}. Its runs stay.")
+    return redirect("schedules")

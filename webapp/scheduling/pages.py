@@ -1,0 +1,107 @@
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_GET, require_http_methods, require_POST
+
+from simulator.errors import InputError
+from simulator.remote.verification import disagreements_table
+from simulator.report.plugins import installed_plugins, plugins_report
+from simulator.scenario.tables import Table
+from webapp.accounts.roles import Role, needs
+from webapp.errors import Conflict
+from webapp.pages.common import explains_refusals, user_of
+from webapp.pages.parts import Link
+from webapp.pages.tables import render_tables, views_of
+from webapp.runs.models import Run
+from webapp.scheduling import addresses, verifying
+from webapp.scheduling.models import Address, Verification
+
+
+def _pem(label: str, help_text: str = "") -> forms.CharField:
+    box = forms.Textarea({"rows": 3, "class": "mono", "spellcheck": "false"})
+    return forms.CharField(label=label, help_text=help_text, required=False, max_length=100_000, widget=box)
+
+
+class AddressForm(forms.Form):
+    address = forms.CharField(
+        max_length=500, help_text="An extender's urlPrefix, or a remote scheduler as grpcs://host:port."
+    )
+    description = forms.CharField(max_length=200, required=False)
+    token = forms.CharField(
+        required=False, help_text="For a remote scheduler.", widget=forms.PasswordInput({"autocomplete": "off"})
+    )
+    ca = _pem("Certificate authority", "PEM. Without it, the system's authorities are trusted.")
+    certificate = _pem("Client certificate")
+    key = _pem("Client key", "Stored encrypted, and never shown again.")
+    serverName = forms.CharField(label="Name on its certificate", max_length=253, required=False)
+    insecure = forms.BooleanField(label="Do not check an extender's certificate", required=False)
+
+
+def _tabs(current: str) -> dict[str, Any]:
+    names = {"plugins": "Installed", "addresses": "Extenders and remote schedulers"}
+    return {"title": "Plugins", "tabs": [Link(label, reverse(name), name == current) for name, label in names.items()]}
+
+
+@require_GET
+def plugins(request: HttpRequest) -> HttpResponse:
+    found = installed_plugins()
+    tables = [each for each in plugins_report(found).sections if isinstance(each, Table)]
+    context = _tabs("plugins") | {"broken": [each for each in found.plugins if each.error]}
+    return render_tables(request, "scheduling/plugins.html", context, views_of(request, tables, per_page=50))
+
+
+@require_GET
+def address_list(request: HttpRequest) -> HttpResponse:
+    context = _tabs("addresses") | {"addresses": Address.objects.select_related("created_by")}
+    return render(request, "scheduling/addresses.html", context)
+
+
+@needs(Role.ADMINISTRATOR)
+@require_http_methods(["GET", "POST"])
+def register(request: HttpRequest) -> HttpResponse:
+    form = AddressForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        given = form.cleaned_data
+        try:
+            credentials = msgspec.convert(given, addresses.Credentials)
+            row = addresses.register(user_of(request), given["address"], credentials, given["description"])
+        except (InputError, Conflict) as error:
+            form.add_error(None, str(error))
+        else:
+            messages.success(request, f"Scenarios may now use {row}.")
+            return redirect("addresses")
+    context = {"title": "Register an address", "form": form}
+    return render(request, "scheduling/register.html", context, status=400 if form.errors else 200)
+
+
+@needs(Role.ADMINISTRATOR)
+@require_POST
+def remove(request: HttpRequest, pk: int) -> HttpResponse:
+    row = get_object_or_404(Address, pk=pk)
+    row.delete()
+    messages.success(request, f"Removed {row}.")
+    return redirect("addresses")
+
+
+@require_POST
+@explains_refusals
+def verify(request: HttpRequest, pk: int) -> HttpResponse:
+    return redirect(verifying.start_verification(get_object_or_404(Run, pk=pk), user_of(request)))
+
+
+@require_GET
+def verification(request: HttpRequest, pk: int) -> HttpResponse:
+    job = get_object_or_404(Verification, pk=pk)
+    outcome = verifying.outcome_of(job) if job.succeeded else None
+    context = {"title": "Verification", "job": job, "outcome": outcome} | {
+        f"{verb}_url": reverse(f"verification-{verb}", args=[pk]) for verb in ("poll", "cancel")
+    }
+    tables = views_of(request, [disagreements_table(outcome)] if outcome else [])
+    return render_tables(request, "scheduling/verification.html", context, tables)
