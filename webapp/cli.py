@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from simulator import cli
+from simulator.cli.options import SchedulerFile, read_file
 from webapp.serving import startup
 
 DataDir = Annotated[
@@ -55,6 +56,31 @@ def link(data_dir: DataDir = None, user: Username = "admin") -> None:
     from webapp.accounts import services
 
     print(startup.address() + services.create_sign_in_link(services.active_user(user)))
+
+
+@cli.app.command()
+def grpc(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 10352,
+    data_dir: DataDir = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    scheduler_config: SchedulerFile = None,
+    tls_cert: Annotated[str, typer.Option(metavar="FILE", help="The server's certificate, as PEM.")] = "",
+    tls_key: Annotated[str, typer.Option(metavar="FILE", help="Its key.")] = "",
+    client_ca: Annotated[str, typer.Option(metavar="FILE", help="Demand client certificates signed by this.")] = "",
+    plaintext: Annotated[bool, typer.Option("--plaintext", help="Allow no TLS beyond loopback.")] = False,
+    open_estimator: Annotated[bool, typer.Option("--open-estimator", help="Let Karmada in with no proof.")] = False,
+    max_age_minutes: Annotated[int | None, typer.Option(min=1, max=10**7, help="Of a cluster's snapshot.")] = None,
+    concurrency: Annotated[int, typer.Option(min=2, max=256, help="How many calls go at once.")] = 16,
+) -> None:
+    """Serve the dry-run scheduler and Karmada's estimator over gRPC."""
+    startup.prepare(data_dir)
+    from simulator.remote.grpc_requests import checked_config
+    from simulator.remote.grpc_server import Options, serve_until_stopped
+    from webapp.scheduling.grpc_installation import Database
+
+    config = checked_config(read_file(scheduler_config), scheduler_config) if scheduler_config else {}
+    options = Options(host, port, config, tls_cert, tls_key, client_ca, open_estimator, concurrency, plaintext)
+    serve_until_stopped(Database(timedelta(minutes=max_age_minutes) if max_age_minutes else None), options)
 
 
 @cli.app.command(

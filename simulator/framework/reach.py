@@ -79,6 +79,16 @@ def cleared(wanted: Endpoint) -> Endpoint:
     return gate(wanted) if gate else wanted
 
 
+def drop_private_keys(config: object) -> None:
+    """From a configuration that is about to be stored or shown. A server uses its own credentials anyway."""
+    if isinstance(config, dict):
+        config.pop("keyData", None)
+        config = list(config.values())
+    if isinstance(config, list):
+        for part in config:
+            drop_private_keys(part)
+
+
 def read_secret(path: str) -> bytes:
     try:
         return Path(path).read_bytes()

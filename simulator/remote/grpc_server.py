@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import logging
+import signal
 import ssl
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -25,6 +27,7 @@ from simulator.remote.grpc_scheduler import DryRunScheduler
 
 logger = logging.getLogger(__name__)
 
+_LOOPBACK = ("127.0.0.1", "::1", "localhost")
 _LARGEST_MESSAGE = 64 * 2**20
 _CODES = {
     InputError: grpc.StatusCode.INVALID_ARGUMENT,
@@ -49,6 +52,8 @@ class Options:
     open_estimator: bool = False
     """The estimator asks for no token, which Karmada cannot send."""
     concurrency: int = 16
+    plaintext: bool = False
+    """Whether to go without TLS on an address other than loopback."""
 
 
 class _Unauthenticated(Exception):
@@ -82,6 +87,9 @@ class Server:
     def _listen(self, options: Options) -> str:
         host = f"[{options.host}]" if ":" in options.host else options.host
         credentials, wanted = _credentials(options), f"{host}:{options.port}"
+        if not (credentials or options.plaintext or options.host in _LOOPBACK):
+            fix = "Give --tls-cert and --tls-key, or --plaintext if something else encrypts the connection."
+            raise InputError(f"tokens and snapshots would reach {options.host} unencrypted", fix=fix)
         try:
             port = (
                 self._server.add_secure_port(wanted, credentials)
@@ -133,6 +141,17 @@ class Server:
                     context.abort(code, excerpt(error, 2000))
             logger.exception("A gRPC call crashed")
             context.abort(grpc.StatusCode.INTERNAL, "The server met an unexpected error. Its log has the details.")
+
+
+def serve_until_stopped(installation: Installation, options: Options) -> None:
+    stopped = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopped.set())
+    server = Server(installation, options)
+    print(f"Listening on {server.address}", flush=True)
+    while not stopped.wait(1):  # a signal that lands on another thread does not end a wait
+        pass
+    server.stop(grace=5)
 
 
 def _credentials(options: Options) -> grpc.ServerCredentials | None:

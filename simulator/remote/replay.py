@@ -68,6 +68,8 @@ def replay(
                 if was_nominated := nominees.pop(key(pod), None):
                     plane.remove(pod)
                 answer = _ask(prober, pod, line, config)
+                if answer and node and answer.feasible and node not in answer.feasible:
+                    answer = prober.ask(pod, f"-{line}-why")  # only an unscored question brings the reasons
                 unscored = bool(entry.get("nominated") or was_nominated)
                 decisions.append(Decision(line, key(pod), node, _difference(node, answer, unscored), answer))
                 if node:

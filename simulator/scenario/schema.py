@@ -15,6 +15,7 @@ from simulator.controllers.fleet.prices import checked_prices
 from simulator.controllers.fleet.specs import checked_groups
 from simulator.errors import InputError, suggestion
 from simulator.framework.config import find_config, parse_config
+from simulator.framework.reach import drop_private_keys
 from simulator.framework.scheduler import Scheduler
 from simulator.ingest import read_documents
 from simulator.kube.meta import Document
@@ -101,6 +102,7 @@ def parse_scenario(document: Any, source: str = "") -> Scenario:
 
 def scenario_document(scenario: Scenario) -> Document:
     document: Document = msgspec.json.decode(msgspec.json.encode(scenario))
+    drop_private_keys(document.get("spec", {}).get("schedulerConfig"))
     return document | {
         "metadata": {"name": scenario.metadata.name} | document.get("metadata", {}),
         "spec": document.get("spec", {}),
