@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import math
+from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -85,12 +86,17 @@ class _Grower:
             with sim.cluster.fork():
                 name = start_node(sim, offer)
                 holds[offer] = count_replicas(sim, replicas, within_quota=False).nodes.get(name, 0)
-        useful = list(+holds)
-        while (quota is None or count < quota.room) and (allowed := self._allowance.balanced(useful)):
-            sim.pulse()
-            added.append(offer := min(allowed, key=lambda each: (each.price is None, (each.price or 0) / holds[each])))
-            self._allowance.take(offer)
-            count += holds[offer]
+        useful, by_price = list(+holds), dict[float, list[Offer]]()
+        for offer in self._allowance.balanced(useful):
+            by_price.setdefault(math.inf if offer.price is None else offer.price / holds[offer], []).append(offer)
+        for turns in (deque(by_price[price]) for price in sorted(by_price)):
+            while turns and (quota is None or count < quota.room):
+                sim.pulse()
+                if not self._allowance.refusal(offer := turns.popleft()):
+                    self._allowance.take(offer)
+                    turns.append(offer)
+                    added.append(offer)
+                    count += holds[offer]
         if quota and count >= quota.room:
             return Grown(quota.room, stop_at_quota(quota), added)
         return Grown(count, Stop(self._allowance.refusal(useful[0]), now.stop.message) if useful else now.stop, added)

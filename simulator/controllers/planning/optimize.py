@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from simulator.controllers.nodes import remove_node
 from simulator.controllers.planning.demands import Demand, demands_of, set_fewest_nodes
@@ -38,6 +38,8 @@ class Problem:
     candidates: Sequence[str]
     images: KnownImages
     survive: Loss | None = None
+    staying: Trouble = field(default_factory=Counter)
+    """Running pods that no new node takes. Their nodes, with all that is on them, are not part of the problem."""
 
 
 @dataclass(slots=True)
@@ -67,6 +69,8 @@ class Plan:
 
 @dataclass(frozen=True, slots=True)
 class Optimum:
+    problem: Problem
+    """What was solved, which may be less than what was asked."""
     today: Plan
     singles: list[Plan]
     best: Plan | None
@@ -85,6 +89,14 @@ def _by_workload(pods: dict[Demand, tuple[int, str]]) -> Trouble:
 
 def optimize(sim: Simulation, problem: Problem) -> Optimum:
     """Changes nothing."""
+    found: Optimum | Problem = problem
+    while isinstance(found, Problem):
+        found = _solve(sim, found)
+    return found
+
+
+def _solve(sim: Simulation, problem: Problem) -> Optimum | Problem:
+    """A smaller problem, if some nodes turn out to have to stay."""
     groups = sim.fleet.groups()
     wanted = [(group, kind) for group, now in problem.types_now.items() for kind in (*now, *problem.candidates)]
     offers = {key: offer_of(sim, groups[key[0]], key[1]) for key in dict.fromkeys(wanted) if groups[key[0]].zones}
@@ -100,6 +112,8 @@ def optimize(sim: Simulation, problem: Problem) -> Optimum:
             demands = [demand for demand in demands if demand.pods]
             set_fewest_nodes(demands)
             baseline, bound = _best_plan(sim, _TODAY, today, demands, problem.survive)
+        if smaller := _without_tied_nodes(problem, baseline, today):
+            return smaller
         choice, plans, singles = today, [baseline], list[Plan]()
         if by_type:
             choice = [offer for alike in by_type.values() for offer in alike if offer.price is not None]
@@ -118,15 +132,30 @@ def optimize(sim: Simulation, problem: Problem) -> Optimum:
         bound = None
     elif bound is not None and problem.survive == "zone":
         bound = max(bound, _bound_to_survive_a_zone(choice, demands, best))
-    return Optimum(baseline, sorted(singles, key=lambda plan: plan.rank), best, bound, left_pending, notes)
+    return Optimum(problem, baseline, sorted(singles, key=lambda plan: plan.rank), best, bound, left_pending, notes)
+
+
+def _needs_a_candidate(demand: Demand, today: list[Offer]) -> bool:
+    return bool(demand.zones) and not demand.zones.keys() & today
+
+
+def _without_tied_nodes(problem: Problem, baseline: Plan, today: list[Offer]) -> Problem | None:
+    """A pod with a local volume, say, keeps its node. None if there is no such pod, or nothing else."""
+    tied = {d: (len(d.pods), why) for d, (_, why) in baseline.left.items() if not _needs_a_candidate(d, today)}
+    keys = {pod.key for demand in tied for pod in demand.pods}
+    kept = {pod.node for pod in problem.pods if pod.key in keys and pod.node}
+    pods = [pod for pod in problem.pods if pod.node not in kept]
+    if not (kept and pods and baseline.bought):
+        return None
+    nodes = [node for node in problem.nodes if node.name not in kept]
+    return replace(problem, pods=pods, nodes=nodes, staying=problem.staying + _by_workload(tied))
 
 
 def _give_up_on_pending(demands: list[Demand], baseline: Plan, today: list[Offer]) -> Trouble:
     """Pods that are pending now and that no fleet would help must not make every plan a failure."""
     given_up = Trouble()
     for demand, (count, why) in baseline.left.items():
-        a_candidate_may_help = bool(demand.zones) and not demand.zones.keys() & today
-        if not a_candidate_may_help and (count := min(count, demand.were_pending)):
+        if not _needs_a_candidate(demand, today) and (count := min(count, demand.were_pending)):
             del demand.pods[-count:]
             given_up[demand.workload, why] += count
     return given_up

@@ -40,7 +40,9 @@ def stranded(cluster: Cluster, wanted: Amounts | None = None) -> list[Stranded]:
     for resource in (CPU, MEMORY, *filter(is_gpu, nodes.resources)):
         if not (size := int(nodes.allocatable(resource)[usable].sum())):
             continue
-        yardstick = wanted if wanted and wanted.get(resource) else _median_pod(cluster, resource)
+        # A GPU job says nothing about the CPU and memory of nodes that have no GPUs.
+        telling = wanted and wanted.get(resource) and is_gpu(resource) == any(map(is_gpu, wanted))
+        yardstick = wanted if wanted and telling else _median_pod(cluster, resource)
         free: Ints = np.maximum(nodes.free(resource), 0) * usable
         full = np.any([nodes.free(name) < amount for name, amount in (yardstick | {PODS: 1}).items() if amount], axis=0)
         lost = free[full]

@@ -46,8 +46,8 @@ class Optimize(WorkloadStep):
 
     def run(self, context: Context) -> StepResult:
         sim = context.sim
-        problem = self._problem(sim)
-        found, now = optimize(sim, problem), sim.fleet.cost_of(problem.nodes)
+        found = optimize(sim, self._problem(sim))
+        problem, now = found.problem, sim.fleet.cost_of(found.problem.nodes)
         for text in (*found.assumptions, _METHOD):
             sim.assume(text)
         for gap in gaps(sim, History(sim, len(sim.cluster.log)), problem.pods):
@@ -69,6 +69,7 @@ class Optimize(WorkloadStep):
             "lowerBound": found.bound and round(found.bound, 6),
             "gapPercent": _gap(found),
             "leftPending": _troubles(found.left_pending),
+            "staying": _troubles(problem.staying),
             "applied": applied,
         }
         return StepResult(summary, trouble, data, tables)
@@ -161,6 +162,8 @@ def _summary(found: Optimum, now: float | None) -> str:
     repacked = None if found.today.unplaced else found.today.cost
     for what, cost in (("The nodes that it replaces cost", now), ("Today's types, repacked, would cost", repacked)):
         text += f". {what} {'an unknown amount' if cost is None else money(cost * HOURS_PER_MONTH)}"
+    if staying := found.problem.staying.total():
+        text += f". None of this counts the nodes kept for {counted(staying, 'pod')} that no new node takes"
     return text + "."
 
 
@@ -219,6 +222,7 @@ def _tables(found: Optimum, problem: Problem, now: float | None) -> list[Table]:
             "Best mix", {"Group": "text", "Type": "text", "Zone": "text", "Nodes": "number", "A month": "money"}, mix
         ),
         _trouble_table("Pods that fit nowhere", [(name, plan.unplaced) for name, plan in plans]),
+        _trouble_table("Pods that keep their nodes, which no figure here counts", [("all", problem.staying)]),
         _trouble_table("Pending pods that no fleet helps, left out", [("all", found.left_pending)]),
         _trouble_table("Pods that stay down, whatever is added", [(name, plan.stays_down) for name, plan in plans]),
     ]

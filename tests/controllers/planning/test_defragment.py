@@ -59,6 +59,7 @@ def test_a_gang_gets_whole_nodes_and_no_pod_moves_twice():
     result = run(GPU_CLUSTER, {"defragment": {"manifests": [a_workload("train", replicas=2, **gpus(8))]}})
 
     assert (len(result.evictions), result.summary.pending) == (2, 0)
+    assert result.steps[0].data["stranded"]["cpu"]["stranded"] == 0
     assert result.steps[0].data["stranded"][GPU] == {"allocatable": 32, "free": 20, "mostOnANode": 5, "stranded": 20}
 
 

@@ -157,13 +157,21 @@ def test_nothing_changes_unless_applied():
     assert (applied.nodes_added, applied.nodes_removed, applied.cost_after) == (2, 3, 0.8)
 
 
+LOCAL = an_app("local", 1, ["n2"], nodeSelector={HOSTNAME: "n2"})
+
+
 def test_a_plan_that_leaves_pods_out_is_not_applied():
-    result = optimized(
-        old_nodes() + WEB + an_app("local", 1, ["n2"], nodeSelector={HOSTNAME: "n2"}), "small", apply=True
-    )
+    result = optimized(old_nodes() + WEB + an_app("huge", 20, [None]), "small", "unpriced", apply=True)
 
     assert (result.summary.evicted, result.steps[0].data["lowerBound"]) == (0, None)
-    assert "No fleet has a place for 1 pod of default/local" in result.verdict
+    assert "No fleet has a place for 1 pod of default/huge" in result.verdict
+
+
+def test_a_pod_that_is_tied_to_its_node_keeps_it():
+    result = optimized(old_nodes() + WEB + LOCAL, "small", apply=True)
+
+    assert (result.removed_nodes, result.summary.evicted, result.summary.cost_after) == (["n0", "n1"], 6, 1.36)
+    assert [each["workload"] for each in result.steps[0].data["staying"]] == ["default/local"]
 
 
 def test_pods_that_no_candidate_holds_keep_todays_type():
