@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from conformance.bench.large_cluster import template, workload
+from conformance.bench.large_cluster import POOLS, release, template, workload
 from conformance.bench.subject import Subject, Timed, timed
 from conformance.objects import ZONE, scenario
 from conformance.product import ProductError
@@ -121,8 +121,27 @@ def optimize(subject: Subject) -> Figures:
 
 
 @task
-def scale_down(subject: Subject) -> Figures:
-    run = timed("run", snapshot=subject.snapshot, scenario=scenario({"scaleDown": {}}))
+def scale_up_mixed(subject: Subject) -> Figures:
+    """10,000 pods of 500 workloads, with spread and affinity, that select a label which only new nodes have."""
+    manifests, fresh = release(5000), {"bench/fresh": "yes"}
+    for pod in (each["spec"]["template"]["spec"] for each in manifests):
+        pod["nodeSelector"] = pod.get("nodeSelector", {}) | fresh
+    groups = [{"name": name, "labels": fresh, "max": 5000, "optional": True} for name in POOLS]
+    steps: list[Document] = [{"apply": {"manifests": manifests}}, {"scaleUp": {}}]
+    run = timed("run", snapshot=subject.snapshot, scenario=scenario(*steps, nodeGroups=groups))
+    summary = run.answer["summary"]
+    return {"nodes added": summary["nodesAdded"], "pending": summary["pending"]} | costs(run)
+
+
+@task
+def scale_down_deep(subject: Subject) -> Figures:
+    """At a threshold that makes most nodes candidates."""
+    return scale_down(subject, 0.8)
+
+
+@task
+def scale_down(subject: Subject, threshold: float = 0.5) -> Figures:
+    run = timed("run", snapshot=subject.snapshot, scenario=scenario({"scaleDown": {"utilizationThreshold": threshold}}))
     return {
         "nodes removed": run.answer["summary"]["nodesRemoved"],
         "evicted": run.answer["summary"]["evicted"],
