@@ -39,5 +39,5 @@ def fit_command(
     try:
         answer = fit(loaded, manifests, pod or (), scheduler=scheduler, namespace=namespace, rows=rows)
     except InputError as error:
-        raise error.within(source="--pod" if pod else ", ".join(manifest or ())) from None
+        raise error.within(source=", ".join(manifest or ())) from None
     print_answer(answer, fit_report, output)

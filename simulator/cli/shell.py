@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import sys
+import traceback
 
 import typer
 
@@ -27,5 +29,8 @@ def main() -> None:
         print(f"whatif: {error}", file=sys.stderr)
         sys.exit(BAD_INPUT if isinstance(error, InputError) else RUN_FAILED)
     except Exception as error:  # a crash must not look like exit 1, a failed expectation
-        sys.excepthook(type(error), error, error.__traceback__)
+        if os.environ.get("WHATIF_TRACEBACK"):
+            traceback.print_exc()
+        said = f"{type(error).__name__}: {error}".removesuffix(": ").rstrip(".")
+        print(f"whatif: the run failed with {said}. Set WHATIF_TRACEBACK=1 to see where.", file=sys.stderr)
         sys.exit(RUN_FAILED)

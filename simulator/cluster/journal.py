@@ -20,6 +20,11 @@ def is_binding(change: Change) -> bool:
     return isinstance(after, Pod) and bool(after.node) and not (isinstance(before, Pod) and before.node)
 
 
+def _unannounced(gone: Pod | KubeObject) -> bool:
+    """A pod that the run made is in the journal only from its binding on."""
+    return isinstance(gone, Pod) and gone.serial > 0 and not gone.node
+
+
 def journal(cluster: Cluster) -> Iterator[Document]:
     for change in cluster.log:
         if not isinstance(change, Change):
@@ -30,7 +35,7 @@ def journal(cluster: Cluster) -> Iterator[Document]:
         elif after is not None and is_binding(change):
             entry = {"op": "bind", "object": after.document(), "node": after.node}
             yield entry | {"nominated": True} if change.nominated else entry
-        elif after is None and before is not None and not (isinstance(before, Pod) and before.refusal):
+        elif after is None and before is not None and not _unannounced(before):
             yield {"op": "delete", "object": _reference(before)}
     for pod in cluster.pending():
         if not pod.refusal:

@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from simulator.cluster import Cluster, cached_on
 from simulator.controllers.blueprints import blueprint, name_suffix, stable_uid
-from simulator.controllers.claims import create_claim
-from simulator.controllers.rollouts import REVISION, DaemonRollout, ReplicaRollout, Rolled, Rollout, StatefulRollout
+from simulator.controllers.quota import quotas_in
+from simulator.controllers.rollouts import (
+    MADE_AT,
+    REVISION,
+    DaemonRollout,
+    ReplicaRollout,
+    Rolled,
+    Rollout,
+    StatefulRollout,
+)
+from simulator.controllers.settings import apply_setting
 from simulator.controllers.simulation import Simulation
 from simulator.controllers.templates import (
-    add_missing,
-    injected_containers,
-    newest,
+    inject,
     owner_reference,
     pod_from,
     spec_of,
@@ -25,21 +33,10 @@ from simulator.controllers.templates import (
 from simulator.controllers.workloads import WORKLOAD_KINDS, WorkloadId, ordinal
 from simulator.errors import InputError
 from simulator.kube.decode import convert, describe, from_document
-from simulator.kube.kinds import KINDS, group_of, is_kept
+from simulator.kube.kinds import KINDS, is_kept
 from simulator.kube.meta import Document
 from simulator.kube.pod import Pod
 from simulator.kube.workloads import BaseSpec, HorizontalPodAutoscaler, Job, Strategy, Workload, WorkloadSpec
-
-# Custom resources that are known to start no pods, by the end of their API group, or by kind.
-_INERT_GROUPS = (".k8s.io", "cert-manager.io", "external-secrets.io", "networking.istio.io", "security.istio.io",
-                 "traefik.io", "traefik.containo.us", "cilium.io", "bitnami.com", "karpenter.k8s.aws")  # fmt: skip
-_INERT_KINDS = ("ServiceMonitor", "PodMonitor", "PrometheusRule", "Probe", "AlertmanagerConfig", "BackendConfig")
-_SHAPE_PODS = {
-    "Gateway": "may start pods",
-    "VerticalPodAutoscaler": "may change requests",
-    "MutatingWebhookConfiguration": "may change new pods",
-    "ResourceClaimTemplate": "asks for devices",
-}
 
 
 def in_namespace(manifests: Iterable[Document], namespace: str) -> list[Document]:
@@ -62,24 +59,22 @@ def id_of(document: Document) -> WorkloadId:
 
 def apply_settings(sim: Simulation, manifests: list[Document]) -> list[Document]:
     """Apply everything that makes no pods, so that it is in force for them, and return the rest."""
-    cluster = sim.cluster
     for document in sorted(manifests, key=lambda each: each["kind"] == "PersistentVolumeClaim"):
-        kind, version = document["kind"], document.get("apiVersion", "")
-        if not is_kept(kind, version):
-            group = group_of(version)
-            if kind in _SHAPE_PODS or ("." in group and not group.endswith(_INERT_GROUPS) and kind not in _INERT_KINDS):
-                effect = _SHAPE_PODS.get(kind, "is a custom resource, and any pods that it makes are missing here")
-                sim.not_modelled(f"{describe(document)} ({version}) {effect}")
-        elif kind == "PersistentVolumeClaim":
-            create_claim(cluster, document)
-        elif not makes_pods(document) and (kind != "ConfigMap" or "data" in document):
-            applied = from_document(document)
-            stored = cluster.find(kind, applied.key)
-            if stored and kind in ("ResourceQuota", "Node"):  # applying leaves the status as it is
-                applied = from_document(document | {"status": stored.document().get("status", {})})
-            if not (stored and kind == "PersistentVolume"):
-                cluster.put(applied)
+        _note_counted(sim, document)
+        if not makes_pods(document):
+            apply_setting(sim, document)
     return [document for document in manifests if makes_pods(document)]
+
+
+def _note_counted(sim: Simulation, document: Document) -> None:
+    """A quota on the number of objects could refuse a workload before any of its pods is made."""
+    if not makes_pods(document) or document["kind"] == "Pod" or sim.workloads.object(id_of(document)):
+        return
+    kind = KINDS[document["kind"]]
+    counts = {kind.plural, f"count/{kind.plural}.{kind.group}".rstrip(".")}
+    for quota in quotas_in(sim.cluster, id_of(document).namespace):
+        for name in sorted(counts & quota.spec.hard.keys()):
+            sim.not_modelled(f"the limit on {name} of quota {quota.key} is not checked")
 
 
 def apply_workload(sim: Simulation, document: Document, copied: bool = False) -> None:
@@ -90,9 +85,15 @@ def apply_workload(sim: Simulation, document: Document, copied: bool = False) ->
             sim.delete(existing)
         sim.create(blueprint(sim.cluster, document, copied), workload.name)
         return
-    old = sim.workloads.pods(workload)
+    old, written_as = sim.workloads.pods(workload), "" if copied else document.get("apiVersion", "")
     rollout, carried = new_revision(sim, document, copied)
     sim.ensure_room(rollout.replicas - len(old))
+    if workload.kind in WORKLOAD_KINDS:
+        sim.workloads.keep_sample(workload, None)
+    if written_as not in ("", current := document.get("apiVersion")):
+        sim.assume(f"{written_as} {workload.kind}s, which current clusters refuse, are read as {current}.")
+    if document["spec"].get("paused"):
+        sim.assume("A paused Deployment is rolled out as if it had been resumed.")
     if old:
         sim.cluster.note(Rolled(workload, rollout.revision, rollout.strategy.type, len(old), tuple(carried)))
     if not rollout.step(sim):
@@ -106,9 +107,7 @@ def new_revision(sim: Simulation, document: Document, copied: bool = False) -> t
     cluster, workload = sim.cluster, id_of(document)
     revision = name_suffix(cluster.next_serial()) + name_suffix(len(workload.name))
     template = copy.deepcopy(spec_of(document)["template"])
-    if carried := add_missing(
-        template["spec"], injected_containers(sim.workloads, cluster, workload, template["spec"])
-    ):
+    if carried := inject(sim.workloads, cluster, workload, template["spec"]):
         sim.assume("Containers that live pods have and their template lacks are injected into the new pods too.")
     template.setdefault("metadata", {}).setdefault("annotations", {})[REVISION] = revision
     common = (workload, revision, _replicas(sim, workload, document), _strategy(document))
@@ -136,8 +135,13 @@ def first_pod(sim: Simulation, document: Document) -> Pod:
     return sim.create(rollout.blueprint)
 
 
-def autoscalers(sim: Simulation) -> dict[WorkloadId, HorizontalPodAutoscaler]:
-    found = sim.cluster.all(HorizontalPodAutoscaler)
+def autoscalers(sim: Simulation) -> Mapping[WorkloadId, HorizontalPodAutoscaler]:
+    return _autoscalers(sim.cluster)
+
+
+@cached_on("HorizontalPodAutoscaler")
+def _autoscalers(cluster: Cluster) -> dict[WorkloadId, HorizontalPodAutoscaler]:
+    found = cluster.all(HorizontalPodAutoscaler)
     return {WorkloadId(h.namespace, h.spec.scale_target_ref.name, h.spec.scale_target_ref.kind): h for h in found}
 
 
@@ -146,12 +150,19 @@ def _replicas(sim: Simulation, workload: WorkloadId, document: Document) -> int:
     if workload.kind in ("Job", "CronJob"):
         sim.assume("A Job or CronJob runs as many pods at once as it may, and they do not finish.")
         return 0 if document["spec"].get("suspend") else Job(spec=convert(spec, WorkloadSpec)).replicas
-    if "replicas" in spec or workload.kind == "DaemonSet":
-        return int(spec.get("replicas", 0))
-    if sim.workloads.object(workload) or sim.workloads.pods(workload):
-        return sim.workloads.replicas(workload)
+    if workload.kind == "DaemonSet":
+        return 0
     autoscaler = autoscalers(sim).get(workload)
-    return max(1, autoscaler.spec.min_replicas) if autoscaler else 1
+    least = autoscaler.spec.min_replicas if autoscaler else 1
+    if "replicas" in spec:
+        replicas = int(spec["replicas"])
+    elif sim.workloads.object(workload) or sim.workloads.sample(workload):
+        replicas = sim.workloads.replicas(workload)
+    else:
+        replicas = max(1, least)
+    if 0 < replicas < least:
+        sim.not_modelled(f"the HPA of {workload} would raise it from {replicas} to its minReplicas of {least}")
+    return replicas
 
 
 def _strategy(document: Document) -> Strategy:
@@ -163,6 +174,12 @@ def _strategy(document: Document) -> Strategy:
         if kind in ("StatefulSet", "DaemonSet")
         else ("strategy", spec.strategy)
     )
+    allowed = ("RollingUpdate", "Recreate" if field == "strategy" else "OnDelete")
+    if strategy.type not in allowed:
+        raise InputError(
+            f"a {kind} has no strategy {strategy.type}",
+            subject=describe(document), field=f"spec.{field}.type", fix=f"Write {' or '.join(allowed)}.",
+        )  # fmt: skip
     rolling = strategy.rolling_update
     no_surge = rolling.max_surge in (0, "0%") or (kind == "DaemonSet" and rolling.max_surge is None)
     if strategy.type == "RollingUpdate" and no_surge and rolling.max_unavailable in (0, "0%"):
@@ -177,7 +194,7 @@ def _store(sim: Simulation, document: Document, revision: str, replicas: int) ->
     """Write the workload's objects; return the owner of its new pods, and the labels that its controller adds."""
     workload = id_of(document)
     if workload.kind not in WORKLOAD_KINDS:  # a custom controller, known only by its pods
-        live = newest(sim.workloads.pods(workload))
+        live = sim.workloads.sample(workload)
         assert live
         reference: Any = msgspec.to_builtins(live.owner)
         return reference, {key: value for key, value in live.labels.items() if key == "pod-template-hash"}
@@ -222,6 +239,7 @@ def _store(sim: Simulation, document: Document, revision: str, replicas: int) ->
         "name": name,
         "namespace": workload.namespace,
         "uid": stable_uid(*workload, revision),
+        "annotations": {MADE_AT: str(sim.cluster.next_serial())},
         "ownerReferences": [owner_reference(document)],
     }
     child = {"apiVersion": KINDS[kind].api_version, "kind": kind, "metadata": child_meta, "spec": child_spec}
@@ -234,6 +252,7 @@ def delete_workload(sim: Simulation, workload: WorkloadId) -> int:
     pods = sim.workloads.pods(workload)
     for pod in pods:
         sim.delete(pod)
+    sim.workloads.keep_sample(workload, None)
     if stored := sim.workloads.object(workload):
         sim.cluster.delete(stored)
     if workload in sim.controllers:

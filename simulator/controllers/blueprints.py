@@ -14,8 +14,10 @@ from simulator.kube.meta import Document, Meta
 from simulator.kube.pod import Pod
 from simulator.kube.policy import LimitRange, Overhead, PriorityClass, RuntimeClass
 from simulator.kube.shape import Shape
+from simulator.kube.workloads import Workload
 
 NOT_ADMITTED = "the API server refuses the pod: "
+_BY_QUOTA = (f"{NOT_ADMITTED}exceeded quota", f"{NOT_ADMITTED}failed quota")
 _ADMISSION_KINDS = ("LimitRange", "PriorityClass", "RuntimeClass")
 _KEPT_METADATA = ("name", "namespace", "labels", "annotations", "ownerReferences")
 _NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
@@ -99,17 +101,24 @@ def blueprint(cluster: Cluster, pod: Document, copy: bool = False) -> Blueprint:
 
 
 @cached_on(*_ADMISSION_KINDS)
-def _copies(cluster: Cluster) -> dict[Shape, Blueprint]:
+def _copies(cluster: Cluster) -> dict[tuple[Shape, bool], Blueprint]:
     return {}
 
 
 def copy_of(cluster: Cluster, pod: Pod) -> Blueprint:
     """What a controller would make in place of this pod: the same again, injected sidecars included."""
-    copies = _copies(cluster)
-    if pod.shape not in copies:
+    admitted = not pod.refusal.startswith(NOT_ADMITTED) or pod.refusal.startswith(_BY_QUOTA)
+    copies, key = _copies(cluster), (pod.shape, admitted)
+    if key not in copies:
         document = pod.document()
         document["spec"].pop("ephemeralContainers", None)
-        if not pod.spec.node_name:
+        if not (pod.spec.node_name or _template_names_node(cluster, pod)):
             document["spec"].pop("nodeName", None)
-        copies[pod.shape] = blueprint(cluster, document, copy=not pod.refusal.startswith(NOT_ADMITTED))
-    return copies[pod.shape].annotated(pod.annotations)
+        copies[key] = blueprint(cluster, document, copy=admitted)
+    return copies[key].annotated(pod.annotations)
+
+
+def _template_names_node(cluster: Cluster, pod: Pod) -> bool:
+    """A running pod does not show whether the scheduler chose its node, or its template did."""
+    owner = pod.owner and cluster.find(pod.owner.kind, f"{pod.namespace}/{pod.owner.name}")
+    return isinstance(owner, Workload) and owner.spec.template.spec.node_name == pod.node != ""

@@ -12,6 +12,7 @@ from simulator.kube.pod import Pod
 from simulator.kube.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
 from simulator.plugins.volume_binding import NEW_IMMEDIATE_CLAIM
 from simulator.plugins.volume_supply import bind_claim, existing_volumes
+from simulator.plugins.volumes import VolumeUsers, migrated_disk
 
 
 def create_claim(cluster: Cluster, document: Document) -> None:
@@ -45,8 +46,28 @@ def create_ephemeral_claims(cluster: Cluster, pod: Pod) -> None:
     for volume in pod.document()["spec"].get("volumes", ()):
         if "ephemeral" in volume:
             template = volume["ephemeral"].get("volumeClaimTemplate", {})
-            meta = {"name": f"{pod.name}-{volume['name']}", "namespace": pod.namespace, "ownerReferences": [owner]}
+            meta = {
+                "name": f"{pod.name}-{volume.get('name', '')}",
+                "namespace": pod.namespace,
+                "ownerReferences": [owner],
+            }
             create_claim(cluster, template | {"metadata": template.get("metadata", {}) | meta})
+
+
+def note_shared_disks(cluster: Cluster, bound: Pod) -> None:
+    """The scheduler does not hold a ReadWriteOnce volume to one node, but the disk does."""
+    users = cluster.index(VolumeUsers).of_claim
+    for key in bound.claim_keys():
+        claim = cluster.get(PersistentVolumeClaim, key)
+        if claim and any(other.node != bound.node and other.active for other in users.get(key, {}).values()):
+            volume = cluster.get(PersistentVolume, claim.spec.volume_name)
+            attaches = volume is not None and bool(volume.spec.csi or migrated_disk(volume.spec))
+            if attaches and set(claim.spec.access_modes) == {"ReadWriteOnce"}:
+                what = (
+                    f"claim {key} is ReadWriteOnce and in use on another node, so its new pod may wait for ever "
+                    "to attach it; use the Recreate strategy and one replica"
+                )
+                cluster.note(NotModelled(what, (bound.key,)))
 
 
 def delete_ephemeral_claims(cluster: Cluster, pod: Pod) -> None:

@@ -15,7 +15,7 @@ from simulator.controllers.apply import apply_workload, id_of, new_revision
 from simulator.controllers.blueprints import blueprint
 from simulator.controllers.rollouts import Rolled
 from simulator.controllers.simulation import Simulation
-from simulator.controllers.templates import live_manifest, newest, spec_of
+from simulator.controllers.templates import live_manifest, spec_of
 from simulator.controllers.workloads import WorkloadId
 from simulator.errors import InputError
 from simulator.kube.admission import containers_of
@@ -130,7 +130,7 @@ def pod_spec_of(manifest: Document) -> Document:
 def running_manifest(sim: Simulation, workload: WorkloadId) -> Document:
     """With the resources that its pods really have, which a LimitRange or a VPA may have set."""
     manifest = live_manifest(sim.workloads, sim.cluster, workload)
-    if (live := newest(sim.workloads.pods(workload))) and workload not in sim.controllers:
+    if (live := sim.workloads.sample(workload)) and workload not in sim.controllers:
         actual = {each.name: each.resources for each in live.spec.init_containers + live.spec.containers}
         for container in containers_of(pod_spec_of(manifest)):
             if found := actual.get(container.get("name", "")):

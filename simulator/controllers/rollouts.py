@@ -19,6 +19,8 @@ from simulator.kube.workloads import Strategy
 
 REVISION = "whatif/revision"
 """An annotation that tells a rollout's pods, and their replacements, from those that were there before."""
+MADE_AT = "whatif/made-at"
+"""An annotation that puts the ReplicaSets made by the simulation in order."""
 
 
 class Rolled(Note, frozen=True):

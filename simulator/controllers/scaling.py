@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from simulator.controllers.blueprints import Blueprint, blueprint, copy_of
-from simulator.controllers.rollouts import REVISION, Rollout, StatefulRollout, first_to_go
+from simulator.controllers.rollouts import MADE_AT, REVISION, Rollout, StatefulRollout, first_to_go
 from simulator.controllers.simulation import Simulation
-from simulator.controllers.templates import live_manifest, newest, owner_reference, pod_from, spec_of
-from simulator.controllers.workloads import WorkloadId
+from simulator.controllers.templates import live_manifest, owner_reference, pod_from, spec_of
+from simulator.controllers.workloads import WORKLOAD_KINDS, WorkloadId
 from simulator.kube.decode import from_document
 from simulator.kube.meta import KubeObject
 from simulator.kube.workloads import ReplicaSet, Strategy
@@ -19,6 +19,11 @@ UNSCALABLE_KINDS = ("DaemonSet", "Job", "CronJob", "Pod")
 def scale(sim: Simulation, workload: WorkloadId, replicas: int) -> None:
     pods = sim.workloads.pods(workload)
     sim.ensure_room(replicas - len(pods))
+    if not replicas and workload not in sim.controllers:
+        sim.workloads.keep_sample(workload, sim.workloads.sample(workload))
+    if workload.kind not in WORKLOAD_KINDS and replicas != len(pods):
+        what = f"{workload.kind} is a custom controller; it is taken to scale by adding and removing alike pods"
+        sim.not_modelled(what, [pod.key for pod in pods])
     if stored := sim.workloads.object(workload):
         _set_replicas(sim, stored, replicas)
     if isinstance(rollout := sim.controllers.get(workload), Rollout):
@@ -41,12 +46,12 @@ def scale(sim: Simulation, workload: WorkloadId, replicas: int) -> None:
 
 def next_replica(sim: Simulation, workload: WorkloadId) -> Blueprint:
     """A copy of the newest live pod, which shows what webhooks add; with none, a pod from the template."""
-    if live := newest(sim.workloads.pods(workload)):
+    if live := sim.workloads.sample(workload):
         return copy_of(sim.cluster, live)
     manifest = live_manifest(sim.workloads, sim.cluster, workload)
     current = [each for each in sim.cluster.all(ReplicaSet) if _is_child(each, workload)]
     if current:
-        manifest = max(current, key=_revision_number).document()
+        manifest = max(current, key=_recency).document()
     return blueprint(
         sim.cluster, pod_from(spec_of(manifest)["template"], workload.namespace, owner_reference(manifest))
     )
@@ -57,10 +62,10 @@ def _is_child(replica_set: ReplicaSet, workload: WorkloadId) -> bool:
     return parent is not None and (replica_set.namespace, parent.name, parent.kind) == workload
 
 
-def _revision_number(replica_set: ReplicaSet) -> float:
-    """One that the simulation made has no number, and is the latest."""
-    number = replica_set.metadata.annotations.get("deployment.kubernetes.io/revision", "")
-    return int(number) if number.isdecimal() else float("inf")
+def _recency(replica_set: ReplicaSet) -> list[int]:
+    """Those that the simulation made come after the snapshot's."""
+    numbers = (replica_set.metadata.annotations.get(key, "") for key in (MADE_AT, "deployment.kubernetes.io/revision"))
+    return [int(number) if number.isdecimal() else 0 for number in numbers]
 
 
 def _set_replicas(sim: Simulation, stored: KubeObject, replicas: int) -> None:
@@ -71,7 +76,7 @@ def _set_replicas(sim: Simulation, stored: KubeObject, replicas: int) -> None:
 
 
 def _scale_stateful_set(sim: Simulation, workload: WorkloadId, replicas: int) -> None:
-    manifest, live = live_manifest(sim.workloads, sim.cluster, workload), newest(sim.workloads.pods(workload))
+    manifest, live = live_manifest(sim.workloads, sim.cluster, workload), sim.workloads.sample(workload)
     labels = {key: value for key, value in live.labels.items() if key == "controller-revision-hash"} if live else {}
     pod = pod_from(manifest["spec"]["template"], workload.namespace, owner_reference(manifest), labels)
     if live and REVISION in live.annotations:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from simulator.cluster import Cluster
 from simulator.controllers.blueprints import Blueprint, copy_of
-from simulator.controllers.claims import create_ephemeral_claims, delete_ephemeral_claims
+from simulator.controllers.claims import create_ephemeral_claims, delete_ephemeral_claims, note_shared_disks
 from simulator.controllers.fleet import Fleet
 from simulator.controllers.holds import AWAITS_NODE, Holds
 from simulator.controllers.notes import Assumed, Evicted, NotModelled
@@ -112,7 +112,9 @@ class Simulation:
             if awaits or AWAITS_NODE in copy.annotations:
                 copy = copy.annotated(copy.annotations | {AWAITS_NODE: awaits})
             replacement = self.create(copy, pod.name if pod.owner.kind == "StatefulSet" else "")
-            if pod.owner.kind not in WORKLOAD_KINDS:
+            if pod.owner.kind == "Job":
+                self.assume("A Job starts an evicted pod again, although that counts against its backoffLimit.")
+            elif pod.owner.kind not in WORKLOAD_KINDS:
                 what = f"{pod.owner.kind} is a custom controller; it is taken to replace an evicted pod with a copy"
                 self.not_modelled(what, [pod.key])
         self.cluster.note(Evicted(pod, cause, replacement, detail))
@@ -146,6 +148,8 @@ class Simulation:
         if isinstance(bound, str):
             self.rejections[pod.key] = bound
             return None
+        if bound and bound.shape.has_claims:
+            note_shared_disks(cluster, bound)
         return bound
 
     def schedule_together(self, pods: list[Pod]) -> list[Pod]:
@@ -197,7 +201,7 @@ class Simulation:
                 placed = self._schedule_gang(pod, gangs_tried)
             else:
                 placed = self.schedule(pod, pod.key not in gave_up) is not None
-            if not placed and len(cluster.log) > start:
+            if not placed and any(isinstance(entry, Evicted) for entry in cluster.log[start:]):
                 gave_up.add(pod.key)  # it preempted in vain; letting it try again could go on for ever
             elif not placed and plan and plan.alike_by_shape and not pod.nominated and pod.key not in gave_up:
                 self._failed[pod.shape] = moment

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable
+from itertools import takewhile
 
 from simulator.cluster import Cluster
 from simulator.controllers.blueprints import Blueprint, blueprint
@@ -11,8 +11,9 @@ from simulator.controllers.claims import create_claim
 from simulator.controllers.workloads import WorkloadId, Workloads
 from simulator.kube.admission import containers_of
 from simulator.kube.kinds import KINDS
-from simulator.kube.meta import Document
+from simulator.kube.meta import Document, KubeObject
 from simulator.kube.pod import Pod
+from simulator.kube.podspec import PodSpec
 from simulator.kube.storage import PersistentVolumeClaim
 from simulator.kube.taints import NOT_READY, UNREACHABLE, UNSCHEDULABLE
 from simulator.kube.workloads import Workload
@@ -32,29 +33,35 @@ def spec_of(workload: Document) -> Document:
     return spec
 
 
-def newest(pods: Iterable[Pod]) -> Pod | None:
-    return max(pods, key=lambda pod: (pod.serial, pod.created.timestamp() if pod.created else 0), default=None)
-
-
-def injected_containers(workloads: Workloads, cluster: Cluster, workload: WorkloadId, fallback: Document) -> Document:
-    """What a live pod has and its template lacks, as parts of a pod spec. `fallback` stands in for a lost template."""
-    live = newest(workloads.pods(workload))
+def inject(workloads: Workloads, cluster: Cluster, workload: WorkloadId, spec: Document) -> list[str]:
+    """Add to a pod spec the containers that a live pod has and its template lacks, and return their names."""
+    live = workloads.sample(workload)
     if live is None or live.owner is None:
-        return {}
-    source = cluster.find(live.owner.kind, f"{live.namespace}/{live.owner.name}") or workloads.object(workload)
-    if isinstance(source, Workload):
-        listed = {c.name for c in source.spec.template.spec.containers + source.spec.template.spec.init_containers}
-    else:
-        listed = {container.get("name", "") for container in containers_of(fallback)}
+        return []
+    listed = _in_template(cluster.find(live.owner.kind, f"{live.namespace}/{live.owner.name}"))
+    listed = listed or _in_template(workloads.object(workload))
+    if not listed:  # the template is lost, so the spec stands in for it
+        listed = {container.get("name", "") for container in containers_of(spec)}
+        if listed.isdisjoint(container.name for container in live.spec.containers):  # the main one was renamed
+            listed |= {container.name for container in live.spec.containers[:1]}
     if all(container.name in listed for container in live.spec.containers + live.spec.init_containers):
-        return {}
-    spec = live.document()["spec"]
+        return []
+    whole = live.document()["spec"]
     extra = {
-        part: [c for c in spec.get(part, ()) if c.get("name") not in listed]
+        part: [c for c in whole.get(part, ()) if c.get("name") not in listed]
         for part in ("initContainers", "containers")
     }
     mounted = {mount.get("name") for container in containers_of(extra) for mount in container.get("volumeMounts", ())}
-    return extra | {"volumes": [volume for volume in spec.get("volumes", ()) if volume.get("name") in mounted]}
+    added = add_missing(spec, extra | {"volumes": [v for v in whole.get("volumes", ()) if v.get("name") in mounted]})
+    # A sidecar that starts first runs beside every init container, which adds to the pod's request.
+    leading = {c.name for c in takewhile(lambda c: c.name in added, live.spec.init_containers)}
+    spec.get("initContainers", []).sort(key=lambda container: container.get("name") not in leading)
+    return added
+
+
+def _in_template(source: KubeObject | None) -> set[str]:
+    spec = source.spec.template.spec if isinstance(source, Workload) else PodSpec()
+    return {container.name for container in spec.containers + spec.init_containers}
 
 
 def add_missing(spec: Document, parts: Document) -> list[str]:
@@ -74,10 +81,9 @@ def live_manifest(workloads: Workloads, cluster: Cluster, workload: WorkloadId) 
     if found := workloads.object(workload):
         document = found.document()
         template = spec_of(document).setdefault("template", {}).setdefault("spec", {})
-        add_missing(template, injected_containers(workloads, cluster, workload, template))
+        inject(workloads, cluster, workload, template)
         return document
-    pods = workloads.pods(workload)
-    live = newest(pods)
+    pods, live = workloads.pods(workload), workloads.sample(workload)
     assert live, "a workload is known by its object or by its pods"
     pod = live.document()
     pod["spec"].pop("nodeName", None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from simulator.kube.workloads import Workload
 
 WORKLOAD_KINDS = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job", "CronJob")
 _GO_BETWEENS = ("ReplicaSet", "Job")
+_RESTING = "resting"
 
 
 class WorkloadId(NamedTuple):
@@ -52,6 +54,15 @@ class Workloads:
         pods = [pod for shape in self._shapes.get(workload, ()) for pod in members[shape].values() if pod.active]
         return sorted(pods, key=lambda pod: pod.name)
 
+    def sample(self, workload: WorkloadId) -> Pod | None:
+        """Its newest pod, which shows what webhooks add; or, once it has been scaled to zero, the last that it had."""
+        resting: Pod | None = self._cluster.settings.get((_RESTING, workload))
+        return newest(self.pods(workload)) or resting
+
+    def keep_sample(self, workload: WorkloadId, pod: Pod | None) -> None:
+        if self._cluster.settings.get((_RESTING, workload)) is not pod:
+            self._cluster.set((_RESTING, workload), pod)
+
     def object(self, workload: WorkloadId) -> KubeObject | None:
         return self._cluster.find(workload.kind, workload.key) if workload.kind in WORKLOAD_KINDS else None
 
@@ -66,12 +77,14 @@ class Workloads:
         """What a selector for workloads is held against: its pods' labels, and its own."""
         found, pods = self.object(workload), self.pods(workload)
         template = found.spec.template.metadata.labels if isinstance(found, Workload) else {}
-        return (found.labels if found else {}) | template | (pods[0].labels if pods else {})
+        pod = pods[0] if pods else self.sample(workload)
+        return (found.labels if found else {}) | template | (pod.labels if pod else {})
 
     def all(self) -> list[WorkloadId]:
         """Those with an object, and those known only by their pods."""
         cluster = self._cluster
         found = {self.of(pod) for pod in cluster.pods.values() if pod.active}
+        found |= {key[1] for key in cluster.settings if isinstance(key, tuple) and key[0] == _RESTING}
         for kind in WORKLOAD_KINDS:
             owners = (each for each in cluster.of_kind(kind) if not (kind in _GO_BETWEENS and each.metadata.controller))
             found |= {WorkloadId(each.namespace, each.name, kind) for each in owners}
@@ -98,6 +111,10 @@ class Workloads:
                 kind, name = "Deployment", name.removesuffix(suffix)
         found = self._of_shape[shape] = WorkloadId(shape.namespace, name, kind)
         return found
+
+
+def newest(pods: Iterable[Pod]) -> Pod | None:
+    return max(pods, key=lambda pod: (pod.serial, pod.created.timestamp() if pod.created else 0), default=None)
 
 
 def ordinal(pod: Pod) -> int:

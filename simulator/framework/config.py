@@ -9,11 +9,13 @@ import msgspec
 from simulator.errors import InputError
 from simulator.framework.extenders_config import ExtenderConfig
 from simulator.ingest.embedded import find_embedded
+from simulator.kube.kinds import group_of
 from simulator.kube.meta import Document
 from simulator.kube.strict import Strict, convert_strictly
 
 KIND = "KubeSchedulerConfiguration"
 DEFAULT_SCHEDULER = "default-scheduler"
+_GROUP = "kubescheduler.config.k8s.io"
 
 
 class PluginRef(Strict):
@@ -61,7 +63,7 @@ class ProfileConfig(Strict):
 
 
 class SchedulerConfig(Strict):
-    api_version: str = "kubescheduler.config.k8s.io/v1"
+    api_version: str = f"{_GROUP}/v1"
     kind: str = KIND
     profiles: tuple[ProfileConfig, ...] = ()
     extenders: tuple[ExtenderConfig, ...] = ()
@@ -91,6 +93,10 @@ def find_config(documents: list[Any]) -> Document:
 
 def parse_config(document: Document) -> SchedulerConfig:
     config = convert_strictly(find_config([document]) if document else {}, SchedulerConfig)
+    if group_of(config.api_version) != _GROUP:
+        raise InputError(
+            f"{config.api_version!r} is not the scheduler's", field="apiVersion", fix=f"Write {_GROUP}/v1."
+        )
     names = [profile.scheduler_name for profile in config.profiles]
     if repeated := next((name for name in names if names.count(name) > 1), None):
         raise InputError(f"two are named {repeated!r}", field="profiles", fix="Give each its own schedulerName.")

@@ -60,6 +60,8 @@ class PodAffinityTerm(Part):
     label_selector: LabelSelector | None = None
     namespaces: tuple[str, ...] = ()
     namespace_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    mismatch_label_keys: tuple[str, ...] = ()
 
 
 class WeightedPodTerm(Part):
@@ -134,10 +136,19 @@ class Present(Part):
     """A source of which only the presence matters."""
 
 
+class _ClaimTemplate(Part):
+    metadata: Present | None = None
+    spec: Present | None = None
+
+
+class Ephemeral(Part):
+    volume_claim_template: _ClaimTemplate | None = None
+
+
 class Volume(DiskSources):
     name: str = ""
     persistent_volume_claim: ClaimSource | None = None
-    ephemeral: Present | None = None
+    ephemeral: Ephemeral | None = None
     empty_dir: EmptyDir | None = None
     host_path: Present | None = None
 

@@ -110,12 +110,29 @@ class VolumeBinding(NodeOnlyPlugin):
                 provision(cluster, claim, cluster.nodes[node])
 
     def not_modelled(self, pod: Pod, cluster: Cluster) -> str | None:
-        if pod.shape.has_claims and any(NEW_IMMEDIATE_CLAIM in c.metadata.annotations for c in _claims(pod, cluster)):
+        if not pod.shape.has_claims:
+            return None
+        if kind := _unexported(pod, cluster):
+            return f"the snapshot has no {kind} objects, so pods that need one are left pending, perhaps wrongly"
+        if any(NEW_IMMEDIATE_CLAIM in claim.metadata.annotations for claim in _claims(pod, cluster)):
             return (
                 "a new claim with Immediate binding gets its volume before the pod has a node, in a zone that the "
                 "provisioner picks; it is taken to be the zone that suits the pod"
             )
         return None
+
+
+def _unexported(pod: Pod, cluster: Cluster) -> str:
+    """The kind of an object that the pod's volumes need, if the snapshot leaves that whole kind out."""
+    for key in pod.claim_keys():
+        kind, claim = "PersistentVolumeClaim", cluster.get(PersistentVolumeClaim, key)
+        if claim and claim.spec.volume_name:
+            kind, key = "PersistentVolume", claim.spec.volume_name
+        elif claim:
+            kind, key = "StorageClass", claim.class_name
+        if not (cluster.knows(kind) or cluster.find(kind, key)):
+            return kind
+    return ""
 
 
 def _says(detail: str, fix: str, row: int) -> Finding:

@@ -7,6 +7,8 @@ from simulator.scenario.words import counted, listed
 
 
 def fit_verdict(result: FitResult) -> str:
+    if not result.pods:
+        return "Unknown: the manifests hold no Pod or workload that can be judged."
     if len(result.pods) == 1:
         return f"{result.pods[0].pod}: {result.pods[0].verdict} {result.pods[0].hint}".strip()
     unfit = [each.pod for each in result.pods if not each.node]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
+from simulator.cluster import Cluster, cached_on
 from simulator.controllers.notes import Evicted
 from simulator.controllers.rollouts import split_by_revision
 from simulator.controllers.simulation import Simulation
@@ -25,6 +26,7 @@ from simulator.scenario.result import (
     Placement,
     RolloutState,
     RunResult,
+    StrandedPod,
     Summary,
 )
 
@@ -40,6 +42,7 @@ def collect(sim: Simulation, baseline: Baseline, detail: int) -> RunResult:
         BlockedPod(key, each.pod.node, each.reason, sim.workloads.of(each.pod).key, each.fix)
         for key, each in history.blocked.items()
     ]
+    result.stranded = _stranded(sim, history)
     result.lost = _losses(sim, history)
     result.availability = _availability(sim, history)
     result.rollouts = _rollouts(sim, history, {each.pod: each.message for each in result.pending})
@@ -101,6 +104,16 @@ def _eviction(sim: Simulation, history: History, evicted: Evicted) -> Eviction:
     )  # fmt: skip
 
 
+def _stranded(sim: Simulation, history: History) -> list[StrandedPod]:
+    cluster = sim.cluster
+    pods = (pod for key in sorted(history.unready) if (pod := cluster.pods.get(key)) and pod.active and not pod.ready)
+    return [
+        StrandedPod(pod.key, sim.workloads.of(pod).key, pod.node)
+        for pod in pods
+        if pod.node in cluster.nodes and cluster.nodes[pod.node].is_down and not (pod.is_daemon or pod.is_mirror)
+    ]
+
+
 def _losses(sim: Simulation, history: History) -> list[Loss]:
     losses = []
     for eviction in (each for each in history.evictions if not each.pod.finished):
@@ -121,12 +134,34 @@ def _availability(sim: Simulation, history: History) -> list[Availability]:
         if workload.kind == "Pod" and not readiness.lowest:
             continue
         pods = sim.workloads.pods(workload)
+        if pods and pods[0].is_mirror and _runs_elsewhere(sim.cluster, pods[0]):
+            continue
         after = sum(map(serves, pods))
         before = after - readiness.now
         wanted = len(pods) or int(workload.key in bare_evicted)
+        if workload in sim.controllers:  # a rollout's surge is not wanted for good
+            wanted = min(wanted, sim.workloads.replicas(workload))
         entry = Availability(workload.key, workload.kind, before, before + readiness.lowest, after, wanted)
         ranked.append((share_kept(entry), after > 0, readiness.lowest_at, workload, entry))
     return [each[-1] for each in sorted(ranked, key=lambda each: each[:-1])]
+
+
+def _static_name(pod: Pod) -> str:
+    return pod.key.removesuffix(f"-{pod.node}")
+
+
+@cached_on()
+def _static_pods(cluster: Cluster) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for pod in cluster.snapshot.pods:
+        if pod.is_mirror:
+            found.setdefault(_static_name(pod), []).append(pod.key)
+    return found
+
+
+def _runs_elsewhere(cluster: Cluster, static: Pod) -> bool:
+    """A node's own kube-proxy rightly goes with it; the only etcd does not."""
+    return any(serves(cluster.pods.get(key)) for key in _static_pods(cluster).get(_static_name(static), ()))
 
 
 def share_kept(each: Availability) -> float:

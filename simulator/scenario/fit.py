@@ -111,7 +111,7 @@ def _as_pending(sim: Simulation, key: str) -> Iterator[Pod]:
     if pod is None:
         same_name = [each.key for each in sim.cluster.pods.values() if each.name == key.rpartition("/")[2]]
         fix = f"Did you mean {same_name[0]!r}?" if same_name else suggestion(key, sim.cluster.pods, "Pods")
-        raise InputError(f"the snapshot has no pod {key!r}", fix=fix)
+        raise InputError(f"the snapshot has no pod {key!r}", source="--pod", fix=fix)
     with sim.cluster.fork():
         if pod.node:
             sim.cluster.put_pod(pod := replace(pod, node="", phase="Pending", ready=False, deleted=None))

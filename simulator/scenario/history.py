@@ -42,6 +42,8 @@ class History:
         self.assumptions: list[str] = []
         self.gaps: dict[str, dict[str, None]] = {}
         self.readiness: dict[WorkloadId, Readiness] = {}
+        self.unready: dict[str, None] = {}
+        """Pods that, at some point, were changed and had a node without being ready."""
         self._landed: dict[int, str] = {}
         self._successors: dict[int, Pod | None] = {}
         for position, entry in enumerate(sim.cluster.log[start:], start):
@@ -77,6 +79,8 @@ class History:
         if is_binding(change):
             self.bindings.append(pod)
             self._landed[pod.serial or -1] = pod.node
+        if after is not None and pod.node and not pod.ready:
+            self.unready[pod.key] = None
         if step := serves(after) - serves(before):
             readiness = self.readiness.setdefault(self._sim.workloads.of(pod), Readiness())
             readiness.now += step

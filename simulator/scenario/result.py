@@ -71,6 +71,14 @@ class BlockedPod(Record):
     fix: str = ""
 
 
+class StrandedPod(Record):
+    """It has a node, but that node is down."""
+
+    pod: str
+    workload: str
+    node: str
+
+
 class Loss(Record):
     pod: str
     workload: str
@@ -209,6 +217,7 @@ class RunResult(Record):
     pending: list[PendingPod] = []
     evictions: list[Eviction] = []
     blocked: list[BlockedPod] = []
+    stranded: list[StrandedPod] = []
     lost: list[Loss] = []
     availability: list[Availability] = []
     rollouts: list[RolloutState] = []

@@ -115,7 +115,7 @@ def scenario_schema() -> Document:
 
 def with_value(document: Document, field: str, value: Any) -> Document:
     """A copy of the scenario in which one field of one step has this value."""
-    found, steps = _FIELD.fullmatch(field), document["spec"].get("steps", [])
+    found, steps = _FIELD.fullmatch(field), document["spec"].get("steps") or []
     if not found or int(found[1]) >= len(steps) or found[2].split(".")[1] not in steps[int(found[1])]:
         raise InputError(
             f"{field!r} is not a field of one of the steps",
@@ -143,13 +143,40 @@ def _parse(document: Any) -> Scenario:
         document = document | {"spec": spec | {"steps": steps}}
     scenario = convert_strictly(document, Scenario)
     sweep = scenario.spec.sweep
+    if sweep:
+        _check_sweep_fields(sweep)
     if sweep and sweep.each == "value":
         if not sweep.values:
             raise InputError("is empty", field="spec.sweep.values", fix="List the values to try.")
+        values = []
         for value in reversed(sweep.values):  # each must be valid, and the first stays in place
             scenario = _prepared(convert_strictly(with_value(document, sweep.field, value), Scenario))
-        return scenario
+            values.append(_value_in(scenario, sweep.field))
+        return replace(scenario, spec=replace(scenario.spec, sweep=replace(sweep, values=tuple(reversed(values)))))
     return _prepared(scenario)
+
+
+def _check_sweep_fields(sweep: Sweep) -> None:
+    over_values = sweep.each == "value"
+    used = {"selector": not over_values, "label": sweep.each == "label", "field": over_values, "values": over_values}
+    for field in (field for field, is_used in used.items() if getattr(sweep, field) and not is_used):
+        fix = "Leave it out, or change each."
+        raise InputError(f"has no effect with each: {sweep.each}", field=f"spec.sweep.{field}", fix=fix)
+
+
+def _value_in(scenario: Scenario, field: str) -> Any:
+    """A swept value as its step keeps it, which is redacted."""
+    found = _FIELD.fullmatch(field)
+    assert found
+    part: Any = scenario.spec.steps[int(found[1])]
+    for name in found[2].split(".")[1:]:
+        if isinstance(part, msgspec.Struct):
+            part = dict(zip(part.__struct_encode_fields__, msgspec.structs.astuple(part), strict=True))
+        part = part.get(name) if isinstance(part, dict) else None
+    if part is None:
+        raise InputError("is not kept, so it cannot vary", field="spec.sweep.field", fix="Vary another field.")
+    whole = isinstance(part, float) and part.is_integer()
+    return int(part) if whole else msgspec.json.decode(msgspec.json.encode(part))
 
 
 def _one_step(entry: Any, field: str) -> Document:

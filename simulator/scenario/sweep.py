@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from simulator.controllers.simulation import Simulation
 from simulator.errors import InputError, RunError, suggestion
@@ -14,6 +15,8 @@ from simulator.scenario.schema import Scenario, Sweep, parse_scenario, scenario_
 from simulator.scenario.step import label_advice, selector_in
 from simulator.scenario.verdict import reaching_zero
 from simulator.scenario.words import counted
+
+_LONGEST_NAME = 120
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +32,7 @@ def cases_of(sim: Simulation, scenario: Scenario) -> list[Case]:
     if sweep.each == "value":
         document = scenario_document(scenario)
         del document["spec"]["sweep"]
-        values = {value if isinstance(value, str) else json.dumps(value): value for value in sweep.values}
+        values = {_name_of(value, number): value for number, value in enumerate(sweep.values, 1)}
         return [Case(name, parse_scenario(with_value(document, sweep.field, value))) for name, value in values.items()]
     selector, nodes = selector_in(sweep.selector), list(sim.cluster.nodes)
     if not (chosen := [node for node in nodes if selector.matches(node.labels)]):
@@ -49,6 +52,11 @@ def cases_of(sim: Simulation, scenario: Scenario) -> list[Case]:
         fix = suggestion(sweep.label, {key for node in chosen for key in node.labels}, "Labels in use")
         raise InputError(f"no node has a {sweep.label or sweep.each} label", field="spec.sweep", fix=fix)
     return [Case(name, scenario, tuple(names)) for name, names in sorted(members.items())]
+
+
+def _name_of(value: Any, number: int) -> str:
+    text = value if isinstance(value, str) else json.dumps(value)
+    return text if len(text) <= _LONGEST_NAME else f"value {number}"
 
 
 def variant_of(name: str, result: RunResult) -> Variant:

@@ -35,9 +35,13 @@ def _problems(result: RunResult) -> list[str]:
         workloads = [name for name, _ in Counter(each.workload for each in pending).most_common()]
         cause = _cause(next(each.message for each in pending if each.workload == workloads[0]))
         problems.append(f"{counted(len(pending), 'pod')} of {listed(workloads, 2)} cannot start: {cause}")
-    if down := [
-        each.workload for each in result.availability if not each.after and not share_kept(each) and each.kind != "Pod"
-    ]:
+    if stranded := list(dict.fromkeys(each.workload for each in result.stranded)):
+        problems.append(
+            f"On dead nodes, so not running: {counted(len(result.stranded), 'pod')} of {listed(stranded, 2)}"
+        )
+    lost = {each.workload for each in result.lost if each.what == "pod"}
+    gone = (each for each in result.availability if not each.after and not share_kept(each))
+    if down := [each.workload for each in gone if each.workload not in lost]:
         problems.insert(1, f"Down, with no ready replica left: {listed(down, 2)}")
     return problems
 

@@ -3,8 +3,10 @@ from __future__ import annotations
 from functools import partial
 from typing import Annotated, Self
 
+from simulator.cluster import Query
 from simulator.controllers.autoscaler import scale_up
 from simulator.controllers.drain import DrainOptions, drain
+from simulator.errors import InputError
 from simulator.scenario.result import StepResult
 from simulator.scenario.step import Context, NodeStep, about, selector_in
 from simulator.scenario.tables import table
@@ -32,12 +34,16 @@ class Drain(NodeStep):
             self.ignore_daemonsets, self.delete_emptydir_data, self.force, self.disable_eviction,
             selector_in(self.pod_selector), partial(scale_up, context.sim) if self.scale_up else None,
         )  # fmt: skip
+        if options.pod_selector.requirements and not context.sim.cluster.matching(Query(options.pod_selector, None)):
+            fix = "Check the labels with: kubectl get pods -A --show-labels"
+            raise InputError(f"{self.pod_selector!r} matches no pod", field="podSelector", fix=fix)
         nodes = drain(context.sim, self.chosen(context), options)
         context.sim.settle()
         stuck = [node for node in nodes if node.blocked]
         problem = ""
         if stuck:
-            problem = f"Blocked: {listed([node.name for node in stuck])} cannot be drained, because {stuck[0].blocked[0].pod.key} cannot be evicted: {stuck[0].blocked[0].reason}."
+            names, first = listed([node.name for node in stuck]), stuck[0].blocked[0]
+            problem = f"Blocked: {names} cannot be drained, because {first.pod.key} cannot be evicted: {first.reason}."
         return StepResult(
             f"Drained {len(nodes) - len(stuck)} of {counted(len(nodes), 'node')}, "
             f"evicting {counted(sum(node.evicted for node in nodes), 'pod')}.",
