@@ -12,15 +12,14 @@ from django.views.decorators.http import require_GET
 from simulator.report.run import monthly
 from simulator.scenario.overview import Overview, WorkloadRow
 from simulator.scenario.result import RunResult
-from simulator.scenario.tables import Cell, Column, Table, table
-from webapp.jobs.models import Status
+from simulator.scenario.tables import Cell, Column, ColumnKind, Table, table
 from webapp.pages.common import explains_refusals, links_into, number_in, overview_of, usable_snapshots
 from webapp.pages.figures import a_month, changes, gib
 from webapp.pages.tables import render_tables, views_of
 from webapp.runs.models import Run
 from webapp.runs.services import load_result
 
-_MOST_RUNS = 6
+MOST_RUNS = 20
 _MEASURES: dict[str, Callable[[RunResult], Cell]] = {
     "Pods placed": lambda r: r.summary.placed,
     "Newly pending": lambda r: r.summary.pending - r.summary.pending_before,
@@ -116,32 +115,48 @@ def snapshots(request: HttpRequest) -> HttpResponse:
     )
 
 
-def _across(title: str, first: Column, runs: list[Run], values: list[dict[str, Cell]], missing: Cell) -> Table:
+def _across(
+    title: str,
+    first: Column,
+    runs: list[Run],
+    values: list[dict[str, Cell]],
+    missing: Cell,
+    kind: ColumnKind = "number",
+) -> Table:
     names = dict.fromkeys(name for each in values for name in each)
-    columns = [first, *(Column(f"Run {run.pk}", "number") for run in runs)]
+    columns = [first, *(Column(f"#{run.pk} on {run.snapshot.cluster or run.snapshot}", kind) for run in runs)]
     return Table(title, columns, [[name, *(each.get(name, missing) for each in values)] for name in names])
+
+
+def _run_tables(runs: list[Run]) -> list[Table]:
+    results, workload = [load_result(run) for run in runs], Column("Workload", "workload")
+    measures = [{name: read(result) for name, read in _MEASURES.items()} for result in results]
+    short: list[dict[str, Cell]] = [
+        {e.workload: e.wanted - e.after for e in r.availability if e.after < e.wanted} for r in results
+    ]
+    counted = [[each for s in r.steps if "headroom" in s.data for each in s.data["workloads"]] for r in results]
+    room = [{each["workload"]: each["replicas"] for each in side} for side in counted]
+    costs: list[dict[str, Cell]] = [
+        {each["workload"]: monthly(each["costPerReplica"]) for each in side} for side in counted
+    ]
+    return [
+        _across("More replicas that fit", workload, runs, room, None),
+        _across("Cost of a replica, a month", workload, runs, costs, None, "money"),
+        _across("Outcome", Column("Measure"), runs, measures, None),
+        _across("Nodes at the end", Column("Group"), runs, [{g.name: g.after for g in r.groups} for r in results], 0),
+        _across("Replicas short at the end", workload, runs, short, 0),
+    ]
 
 
 @require_GET
 @explains_refusals
 def runs(request: HttpRequest) -> HttpResponse:
-    wanted = Run.objects.filter(pk__in=map(number_in, request.GET.getlist("run")[:50]), status=Status.SUCCEEDED)
+    wanted = Run.objects.filter(pk__in=map(number_in, request.GET.getlist("run")[:50]))
     chosen = list(wanted.select_related("snapshot__cluster").order_by("id"))
-    if not 2 <= len(chosen) <= _MOST_RUNS:
-        messages.warning(request, f"Tick from two to {_MOST_RUNS} finished runs to compare.")
+    if not 2 <= len(chosen) <= MOST_RUNS:
+        messages.warning(request, f"Tick from two to {MOST_RUNS} runs to compare.")
         return redirect("runs")
-    results, workload = [load_result(run) for run in chosen], Column("Workload", "workload")
-    short: list[dict[str, Cell]] = [
-        {e.workload: e.wanted - e.after for e in r.availability if e.after < e.wanted} for r in results
-    ]
-    headroom = [{k: v for step in r.steps for k, v in step.data.get("headroom", {}).items()} for r in results]
-    tables = [
-        _across(
-            "Outcome", Column("Measure"), chosen, [{k: read(r) for k, read in _MEASURES.items()} for r in results], None
-        ),
-        _across("More replicas that fit", workload, chosen, headroom, None),
-        _across("Nodes at the end", Column("Group"), chosen, [{g.name: g.after for g in r.groups} for r in results], 0),
-        _across("Replicas short at the end", workload, chosen, short, 0),
-    ]
-    views = views_of(request, tables, links_into(chosen[-1].snapshot))
-    return render_tables(request, "runs/compare.html", {"title": "Compare runs", "runs": chosen}, views)
+    done = [run for run in chosen if run.succeeded]
+    views = views_of(request, _run_tables(done), links_into(done[-1].snapshot)) if done else []
+    context = {"title": "Compare runs", "runs": chosen, "waiting": any(run.is_active for run in chosen)}
+    return render_tables(request, "runs/compare.html", context, views)

@@ -8,6 +8,7 @@ from django.core.paginator import Paginator
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_GET, require_POST
 
 from simulator.errors import InputError, suggestion
@@ -36,6 +37,7 @@ from webapp.pages.tables import Linker, TableView, render_tables, views_of
 from webapp.pages.yaml_text import to_yaml
 from webapp.runs.models import Run
 from webapp.runs.services import load_result, start_run
+from webapp.scenarios.services import create_scenario
 from webapp.snapshots.models import Snapshot
 from webapp.text import storable
 
@@ -177,3 +179,16 @@ def open_variant(request: HttpRequest, pk: int) -> HttpResponse:
         if isinstance(step, NodeStep) and not step.has_target:
             entry[step.key]["nodes"] = list(case.nodes or ())
     return redirect(ask(request, run.snapshot, document))
+
+
+@require_POST
+@explains_refusals
+def keep(request: HttpRequest, pk: int) -> HttpResponse:
+    """A one-off question becomes a saved scenario, which a schedule needs."""
+    run = _run(pk)
+    if run.scenario is None:
+        run.scenario = create_scenario(parse_scenario(run.scenario_document), user_of(request))
+        run.save(update_fields=["scenario"])
+    return redirect(
+        reverse("schedule-new", query={"scenario": run.scenario.pk, "cluster": run.snapshot.cluster_id or ""})
+    )

@@ -59,5 +59,6 @@ urlpatterns = [
     path("runs/<int:pk>/", runs.detail, name="run"),
     path("runs/<int:pk>/rerun/", runs.rerun, name="run-again"),
     path("runs/<int:pk>/variant/", runs.open_variant, name="run-variant"),
+    path("runs/<int:pk>/keep/", runs.keep, name="run-keep"),
     *_job_routes(Run),
 ]

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import Annotated, Any
 
+from django.db.models import Max
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_http_methods
 
 from simulator.controllers.apply import makes_pods
@@ -16,15 +18,26 @@ from simulator.scenario.step import about
 from simulator.scenario.steps.apply import cleaned
 from simulator.scenario.words import listed
 from webapp.jobs.models import Queue
-from webapp.pages.common import ask, chosen_snapshot, explains_refusals, overview_of, scenario_of, snapshot_choices
+from webapp.pages.common import (
+    ask,
+    chosen_snapshot,
+    explains_refusals,
+    overview_of,
+    scenario_of,
+    snapshot_choices,
+    usable_snapshots,
+)
+from webapp.pages.compare import MOST_RUNS
 from webapp.pages.struct_form import fields_of, place_error, read_form
 from webapp.pages.suggestions import suggestions
+from webapp.snapshots.models import Snapshot
 
 
 class Question(Strict):
     manifests: Annotated[str, about("Rendered YAML or JSON, as from helm template. Secrets are not kept.", "manifests")]
     namespace: Annotated[str, about("For objects that name none.", "namespace")] = "default"
     scale_up: Annotated[bool, about("Let node groups grow if it does not fit as they are.")] = False
+    every_cluster: Annotated[bool, about("Ask the newest snapshot of each cluster, and compare.")] = False
     scheduler_config: Annotated[Any, about("A KubeSchedulerConfiguration, if yours is not the default.", "yaml")] = None
 
 
@@ -38,6 +51,15 @@ def _scenario(asked: Document) -> Document:
     return scenario_of(f"Will {listed(names, 2)} fit?", steps, schedulerConfig=asked.get("schedulerConfig", {}))
 
 
+def _newest_of_others(snapshot: Snapshot) -> list[Snapshot]:
+    filed = usable_snapshots().filter(cluster__isnull=False).exclude(cluster=snapshot.cluster_id or 0)
+    return list(
+        usable_snapshots().filter(pk__in=filed.values("cluster").annotate(last=Max("id")).values("last"))[
+            : MOST_RUNS - 1
+        ]
+    )
+
+
 @require_http_methods(["GET", "POST"])
 @explains_refusals
 def will_it_fit(request: HttpRequest) -> HttpResponse:
@@ -45,7 +67,10 @@ def will_it_fit(request: HttpRequest) -> HttpResponse:
     asked = read_form(Question, request.POST, "", errors) if request.method == "POST" else {}
     if request.method == "POST" and snapshot and not errors:
         try:
-            return redirect(ask(request, snapshot, _scenario(asked), Queue.QUICK))
+            document = _scenario(asked)
+            others = _newest_of_others(snapshot) if asked.get("everyCluster") else []
+            runs = [ask(request, each, document, Queue.QUICK) for each in (snapshot, *others)]
+            return redirect(reverse("run-compare", query={"run": [run.pk for run in runs]}) if others else runs[0])
         except InputError as error:
             error.field = error.field.removeprefix("spec.")
             errors.append(error)

@@ -1,0 +1,64 @@
+"""The main job: import a cluster, build a scenario, watch it run, read the answer."""
+
+import yaml
+from playwright.sync_api import expect
+
+from tests.browser.actions import add_step, assert_accessible, fill, go, press, row, run, step, table, verdict
+from tests.builders import a_node, a_workload, an_app
+
+NODES = [a_node("node-a", 4), a_node("node-b", 4)]
+PODS = [*an_app("web", 1, ["node-a", "node-a", "node-b"]), *an_app("cache", 1.5, ["node-b"])]
+
+
+def a_file(name, text):
+    return {"name": name, "mimeType": "text/yaml", "buffer": text.encode()}
+
+
+def a_list(name, items):
+    return a_file(name, yaml.safe_dump({"apiVersion": "v1", "kind": "List", "items": items}))
+
+
+def test_from_the_first_visit_to_an_answer(visitor):
+    page = visitor
+    expect(page.locator("#export-command")).to_contain_text("kubectl get")
+    assert_accessible(page)
+
+    page.locator("#file").set_input_files([a_file("cut.json", '{"kind": "List", "items": [{"kind"')])
+    press(page, "Import")
+    expect(verdict(page)).to_contain_text("cut.json")
+
+    page.get_by_role("link", name="Import again").click()
+    page.wait_for_load_state()
+    page.locator("#file").set_input_files([a_list("nodes.yaml", NODES), a_list("pods.yaml", PODS)])
+    press(page, "Import")
+    expect(page.locator(".node-map .tile")).to_have_count(2)
+    assert_accessible(page)
+
+    go(page, "Ask a question")
+    page.get_by_role("link", name="Start from blank").click()
+    page.wait_for_load_state()
+    release = a_file("release.yaml", yaml.safe_dump(a_workload("api", 2, 1)))
+    add_step(page, "Apply manifests").get_by_label("Read manifests from a file").set_input_files(release)
+    expect(page.get_by_label("Manifests", exact=True)).not_to_be_empty()
+    add_step(page, "Scale up")
+    fill(add_step(page, "Drain nodes"), Selector="pool in (")
+    press(page, "Move step 3 up")
+    expect(step(page, 2)).to_contain_text("Drain nodes")
+    press(page, "Save and run")
+    expect(step(page, 2).get_by_role("alert")).to_contain_text("as a selector")
+    assert_accessible(page)
+    fill(step(page, 2), Selector="", Nodes="node-a")
+    expect(step(page, 2)).to_contain_text("Matches 1 node in the snapshot: node-a.")
+
+    expect(run(page)).to_contain_text("3 pods evicted and all rescheduled, 1 node added")
+    assert row(page, "Node groups, before and after", "general")[:4] == ["general", "2", "3", "1"]
+    assert row(page, "Each eviction", "default/web-0")[1:] == ["node-a", "node-b", "drain"]
+    assert row(page, "Each eviction", "default/api-")[1:3] == ["node-a", "general-new-001"]
+    page.get_by_role("navigation", name="Workloads").get_by_role("link", name="default/api").first.click()
+    expect(table(page, "Scores by node")).to_contain_text("node-a")
+    expect(table(page, "Failing rules by node")).to_contain_text("Insufficient cpu: 500m short")
+
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    press(page, "Copy as Markdown")
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    assert "| default/web | drain | 2 |" in page.evaluate("navigator.clipboard.readText()")
