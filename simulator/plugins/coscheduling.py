@@ -62,7 +62,7 @@ class _Members:
 
 
 class Coscheduling(Plugin):
-    """Places the pods of a PodGroup together: at least `minMember` of them, or none."""
+    """Places the pods of a PodGroup together: at least minMember of them, or none."""
 
     name = "Coscheduling"
     reads_pods = False

@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
+from django_htmx.http import HttpResponseClientRefresh
 
 from simulator.errors import InputError
 from simulator.remote.verification import disagreements_table
@@ -16,6 +17,7 @@ from simulator.report.plugins import installed_plugins, plugins_report
 from simulator.scenario.tables import Table
 from webapp.accounts.roles import Role, needs
 from webapp.errors import Conflict
+from webapp.jobs.models import ACTIVE
 from webapp.pages.common import explains_refusals, user_of
 from webapp.pages.parts import Link
 from webapp.pages.tables import render_tables, views_of
@@ -96,12 +98,20 @@ def verify(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(verifying.start_verification(get_object_or_404(Run, pk=pk), user_of(request)))
 
 
+def _progress(job: Verification) -> dict[str, Any]:
+    return {"job": job} | {f"{verb}_url": reverse(f"verification-{verb}", args=[job.pk]) for verb in ("poll", "cancel")}
+
+
+@require_GET
+def poll(request: HttpRequest, pk: int) -> HttpResponse:
+    job = Verification.objects.filter(pk=pk, status__in=ACTIVE).first()
+    return render(request, "components/progress.html", _progress(job)) if job else HttpResponseClientRefresh()
+
+
 @require_GET
 def verification(request: HttpRequest, pk: int) -> HttpResponse:
     job = get_object_or_404(Verification, pk=pk)
     outcome = verifying.outcome_of(job) if job.succeeded else None
-    context = {"title": "Verification", "job": job, "outcome": outcome} | {
-        f"{verb}_url": reverse(f"verification-{verb}", args=[pk]) for verb in ("poll", "cancel")
-    }
+    context = {"title": "Verification", "outcome": outcome} | _progress(job)
     tables = views_of(request, [disagreements_table(outcome)] if outcome else [])
     return render_tables(request, "scheduling/verification.html", context, tables)

@@ -11,6 +11,6 @@ urlpatterns = [
     path("plugins/addresses/<int:pk>/delete/", pages.remove, name="address-delete"),
     path("runs/<int:pk>/verify/", pages.verify, name="run-verify"),
     path("verifications/<int:pk>/", pages.verification, name="verification"),
-    path("verifications/<int:pk>/poll/", jobs.poll, {"model": Verification}, name="verification-poll"),
+    path("verifications/<int:pk>/poll/", pages.poll, name="verification-poll"),
     path("verifications/<int:pk>/cancel/", jobs.cancel, {"model": Verification}, name="verification-cancel"),
 ]

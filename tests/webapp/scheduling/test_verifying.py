@@ -77,3 +77,18 @@ def test_a_run_that_would_now_come_out_otherwise_is_not_verified(failure_of, api
         extender.instead["filter"] = lambda http: http.answer({"Nodes": {"items": []}})
 
     assert "no longer gives this run's result" in failure_of(extender.config(), change_its_mind)
+
+
+def test_its_page_follows_it_and_can_cancel_it(api, signed_in, run_jobs, settings, tmp_path):
+    settings.VERIFY_BINARIES = str(tmp_path)
+    run = queue_run(api, upload(api))
+    run_jobs()
+    page = signed_in.post(f"/runs/{run}/verify/").url
+
+    assert "Waiting for a worker" in signed_in.get(f"{page}poll/").text
+    assert "was cancelled" in signed_in.post(f"{page}cancel/", follow=True).text
+    assert signed_in.get(f"{page}poll/").headers["HX-Refresh"] == "true"
+
+    page = signed_in.post(f"/runs/{run}/verify/").url
+    run_jobs()
+    assert "no executable named etcd" in signed_in.get(page).text
