@@ -165,3 +165,13 @@ def upgrade(subject: Subject) -> Figures:
     run = timed("run", snapshot=subject.snapshot, scenario=scenario({"upgrade": step}))
     data = run.answer["steps"][0]["data"]
     return {"nodes upgraded": data["upgraded"], "moves": data["moves"]} | costs(run)
+
+
+@task
+def sweep(subject: Subject) -> Figures:
+    """Losing each node in turn."""
+    run = timed("run", snapshot=subject.snapshot, scenario=scenario({"fail": {}}, sweep={"each": "node"}))
+    variants = run.answer["sweep"]["variants"]
+    moved = sum(each["summary"]["rescheduled"] for each in variants)
+    rate = moved / max(run.answer["seconds"]["simulate"], 1e-3)
+    return {"variants": len(variants), "rescheduled": moved, "pods/s": rate} | costs(run)

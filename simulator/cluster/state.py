@@ -17,7 +17,7 @@ from simulator.cluster.pod_index import NO_ROW, PodIndex, Query
 from simulator.kube.meta import KubeObject
 from simulator.kube.node import Node
 from simulator.kube.pod import Pod
-from simulator.kube.shape import Shape, ShapeTable
+from simulator.kube.shape import ShapeTable
 from simulator.kube.snapshot import Snapshot
 
 K = TypeVar("K", bound=KubeObject)
@@ -79,11 +79,11 @@ class Cluster:
         """Counts pods taking up room."""
         self._objects = {kind: {o.key: o for o in objects} for kind, objects in snapshot.objects.items()}
         self.nodes = NodeTable(self.all(Node))
-        self.pods: dict[str, Pod] = {pod.key: pod for pod in snapshot.pods}
+        self.pods: dict[str, Pod] = snapshot.layout.by_key.copy()
         self.pod_index = PodIndex(self.row_of)
-        self._waiting: dict[str, Pod] = {}
-        self.nominated: dict[str, Pod] = {}
-        self._on_node: dict[str, dict[str, Pod]] = {name: {} for name in self.nodes.row_of}
+        self._on_node = {node: pods.copy() for node, pods in snapshot.layout.by_node.items()}
+        self._waiting = {key: pod for key, pod in self._on_node.pop("", {}).items() if pod.active}
+        self.nominated = {key: pod for key, pod in self._waiting.items() if pod.nominated}
         self._indexes: dict[Callable[[Cluster], Any], Any] = {}
         self._caches: dict[object, dict[Any, Any]] = {}
         self._caches_by_kind: dict[str, list[dict[Any, Any]]] = {}
@@ -251,23 +251,10 @@ class Cluster:
 
     def _load_pods(self) -> None:
         """What `_count` does for each pod, in bulk."""
-        index, on_node, row_of = self.pod_index, self._on_node, self.nodes.row_of
-        rows_of: dict[Shape, list[int]] = {}
-        for key, pod in self.pods.items():
-            shape, node = pod.shape, pod.node
-            members = index.members.get(shape)
-            if members is None:
-                members, rows_of[shape] = index.register(shape), []
-            members[key] = pod
-            if node in row_of:
-                on_node[node][key] = pod
-                if pod.phase not in ("Succeeded", "Failed"):
-                    rows_of[shape].append(row_of[node])
-            elif node:
-                on_node.setdefault(node, {})[key] = pod
-            elif pod.active:
-                self._waiting[key] = pod
-        self.nominated = {key: pod for key, pod in self._waiting.items() if pod.nominated}
+        index, layout, row_of = self.pod_index, self.snapshot.layout, self.nodes.row_of
+        for shape, members in layout.by_shape.items():
+            index.register(shape).update(members)
+        rows_of = {shape: [row_of[node] for node in hosts if node in row_of] for shape, hosts in layout.hosts.items()}
         every_row = [row for rows in rows_of.values() for row in rows]
         self.nodes._charge_all(every_row, list(rows_of), [len(rows) for rows in rows_of.values()])
         for shape, rows in rows_of.items():

@@ -67,7 +67,7 @@ def _classes(cluster: Cluster) -> tuple[dict[str, PriorityClass], dict[str, Runt
     priorities: dict[str, PriorityClass] = {}
     runtimes: dict[str, RuntimeClass] = {}
     if not (cluster.knows("PriorityClass") and cluster.knows("RuntimeClass")):
-        for spec in (shape.spec for shape in dict.fromkeys([pod.shape for pod in cluster.snapshot.pods])):
+        for spec in (shape.spec for shape in cluster.snapshot.layout.by_shape):
             if (name := spec.priority_class_name) and spec.priority is not None and not cluster.knows("PriorityClass"):
                 priorities[name] = PriorityClass(
                     metadata=Meta(name), value=spec.priority, preemption_policy=spec.preemption_policy

@@ -7,6 +7,28 @@ from datetime import datetime
 
 from simulator.kube.meta import KubeObject
 from simulator.kube.pod import Pod
+from simulator.kube.shape import Shape
+
+
+class PodLayout:
+    """The pods sorted out once, so that each simulation starts by copying a few mappings."""
+
+    def __init__(self, pods: list[Pod]) -> None:
+        self.by_key = {pod.key: pod for pod in pods}
+        self.by_shape: dict[Shape, dict[str, Pod]] = {}
+        self.by_node: dict[str, dict[str, Pod]] = {}
+        """Those with no node are under the empty name."""
+        self.hosts: dict[Shape, list[str]] = {}
+        """The node of each pod that takes up room."""
+        for key, pod in self.by_key.items():
+            shape, node = pod.shape, pod.node
+            if shape not in self.by_shape:
+                self.by_shape[shape], self.hosts[shape] = {}, []
+            if node not in self.by_node:
+                self.by_node[node] = {}
+            self.by_shape[shape][key] = self.by_node[node][key] = pod
+            if node and not pod.finished:
+                self.hosts[shape].append(node)
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,3 +44,7 @@ class Snapshot:
     warnings: tuple[str, ...] = ()
     node_templates: dict[str, KubeObject] = field(default_factory=dict)
     """Cluster Autoscaler's own template Node for each group, from a debugging snapshot."""
+    layout: PodLayout = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "layout", PodLayout(self.pods))

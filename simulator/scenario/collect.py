@@ -44,7 +44,7 @@ def collect(sim: Simulation, baseline: Baseline, detail: int) -> RunResult:
     ]
     result.stranded = _stranded(sim, history)
     result.lost = _losses(sim, history)
-    result.availability = _availability(sim, history)
+    result.availability = _availability(sim, history, with_daemons=detail > 0)
     result.rollouts = _rollouts(sim, history, {each.pod: each.message for each in result.pending})
     result.scale_up = dict(sorted(history.added_by_group("scaleUp").items()))
     result.removed_nodes = [node.name for node in history.removed]
@@ -126,7 +126,7 @@ def _losses(sim: Simulation, history: History) -> list[Loss]:
     return losses
 
 
-def _availability(sim: Simulation, history: History) -> list[Availability]:
+def _availability(sim: Simulation, history: History, with_daemons: bool) -> list[Availability]:
     """Those that reach zero first, then by the share that they are down to."""
     ranked = []
     bare_evicted = {each.pod.key for each in history.evictions if not each.pod.owner}

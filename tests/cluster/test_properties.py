@@ -1,6 +1,7 @@
 """Seeded random histories on the conformance generator's clusters, which mix every scheduling feature."""
 
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -123,6 +124,6 @@ def test_incremental_state_equals_state_rebuilt_from_scratch(seed):
         world.disturb(5)
     cluster = world.cluster
     objects = snapshot_of([each.document() for kind in KINDS for each in cluster.of_kind(kind)])
-    objects.pods.extend(cluster.pods[key] for key in sorted(cluster.pods))
+    objects = replace(objects, pods=[cluster.pods[key] for key in sorted(cluster.pods)])
 
     assert world.observe(cluster) == world.observe(Cluster(objects))
