@@ -19,7 +19,10 @@ def cleaned(manifests: list[Any] | str) -> list[Document]:
     try:
         parts = [manifests] if isinstance(manifests, str) else manifests
         parsed = [parse_manifests(part.encode(), "") if isinstance(part, str) else [part] for part in parts]
-        return clean_manifests([each for objects in parsed for each in objects])
+        found = clean_manifests([each for objects in parsed for each in objects])
+        if manifests and not found:  # a step would take that for no manifests, and so for all it selects
+            raise InputError("holds no Kubernetes objects", fix="Give what you would give kubectl apply -f.")
+        return found
     except InputError as error:
         raise error.within(field="manifests") from None
 
