@@ -12,7 +12,11 @@ from simulator.kube.pod import Pod
 def likeness(sim: Simulation, pod: Pod) -> Hashable:
     """The same for pods that the scheduler cannot tell apart."""
     plan = sim.scheduler.plan_of(pod)
-    return pod.shape if plan and plan.alike_by_shape and not (pod.nominated or pod.shape.has_own_claims) else pod.key
+    if plan is None or pod.nominated or pod.shape.has_own_claims:
+        return pod.key
+    if (plan.extenders or plan.remote) and pod.owner and pod.owner.kind != "StatefulSet":
+        return pod.shape, *pod.annotations.items()  # only a random name differs, and each question is a call
+    return pod.shape if plan.alike_by_shape else pod.key
 
 
 class NotCreated(PodFilter):
