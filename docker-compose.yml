@@ -12,6 +12,7 @@ x-whatif: &whatif
   init: true
   user: "10001"
   volumes: ["data:/data"]
+  env_file: [{path: .env, required: false}] # any other WHATIF_ setting
   environment:
     DATABASE_URL: postgres://whatif:${POSTGRES_PASSWORD:?see docs/operations.md}@postgres:5432/whatif
     REDIS_URL: redis://:${REDIS_PASSWORD:?see docs/operations.md}@redis:6379/0

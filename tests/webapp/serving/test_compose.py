@@ -13,8 +13,10 @@ import yaml
 from tests.fixtures.processes import free_port, wait_for
 from tests.fixtures.server import WHATIF, Api, environment
 from tests.webapp.builders import a_dump, a_scenario
+from webapp.jobs.models import Queue
 
-TEXT = (Path(__file__).parents[3] / "docker-compose.yml").read_text()
+FILE = Path(__file__).parents[3] / "docker-compose.yml"
+TEXT = FILE.read_text()
 SERVICES = yaml.safe_load(TEXT)["services"]
 
 
@@ -22,6 +24,14 @@ SERVICES = yaml.safe_load(TEXT)["services"]
 def test_a_service_is_checked_and_not_root(name):
     assert SERVICES[name]["healthcheck"]["test"]
     assert SERVICES[name]["user"] not in ("root", "0")
+
+
+def test_the_file_follows_the_compose_specification():
+    subprocess.run([WHATIF.with_name("check-jsonschema"), "--builtin-schema", "vendor.compose-spec", FILE], check=True)
+
+
+def test_every_queue_has_a_worker():
+    assert sorted(re.findall(r"--queues=(\w+)", TEXT)) == sorted(Queue.values)
 
 
 def test_no_password_has_a_default():

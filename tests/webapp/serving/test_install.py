@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -40,11 +41,19 @@ def git_url(source):
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize("package", [wheel, git_url])
-def test_an_installed_copy_serves_and_runs(tmp_path, package):
+def test_the_wheel_has_every_file(tmp_path):
+    source = copy_of_checkout(tmp_path / "source")
+    packed = set(zipfile.ZipFile(wheel(source)).namelist())
+
+    for folder, prefix in {"simulator": "", "webapp": "", "templates": "webapp/", "static": "webapp/"}.items():
+        files = {f"{prefix}{path.relative_to(source)}" for path in (source / folder).rglob("[!.]*.*")}
+        assert files and files <= packed
+
+
+def test_a_copy_installed_from_git_serves_and_runs(tmp_path):
     source, venv = copy_of_checkout(tmp_path / "source"), tmp_path / "venv"
     uv("venv", "--python", sys.executable, venv)
-    uv("pip", "install", "--python", venv, "--constraint", ROOT / "requirements.lock", package(source))
+    uv("pip", "install", "--python", venv, "--constraint", ROOT / "requirements.lock", git_url(source))
     shutil.rmtree(source)
     (tmp_path / "dump.json").write_bytes(a_dump())
     (tmp_path / "drain.json").write_text(json.dumps(a_scenario()))

@@ -1,0 +1,17 @@
+"""PostgreSQL refuses text and numbers that SQLite takes, so the tests that would notice run on it too."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.fixtures.server import environment
+
+HERE = Path(__file__).parent
+TESTS = ["api/test_fuzz.py", "accounts/test_roles.py", "schedules/test_retention.py"]
+
+
+def test_roles_fuzzing_and_retention(database_url):
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *(HERE / test for test in TESTS)]
+    done = subprocess.run(command, env=environment(TEST_DATABASE_URL=database_url), capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stdout[-8000:]
