@@ -28,6 +28,7 @@ _SPOT_MARKS = (
     "cluster.x-k8s.io/interruptible",
     "machine.openshift.io/interruptible-instance",
 )
+_SPOT_KEYS = frozenset((*_SPOT_LABELS, *_SPOT_MARKS))
 
 
 class NodeSpec(Part):
@@ -72,8 +73,9 @@ class Node(ClusterObject):
     @property
     def is_spot(self) -> bool:
         labels = self.labels
-        return any(labels.get(key, "").lower() == value for key, value in _SPOT_LABELS.items()) or any(
-            labels.get(key, "false") != "false" for key in _SPOT_MARKS
+        return any(
+            labels[key].lower() == _SPOT_LABELS[key] if key in _SPOT_LABELS else labels[key] != "false"
+            for key in _SPOT_KEYS.intersection(labels)
         )
 
     @property

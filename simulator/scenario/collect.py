@@ -133,6 +133,8 @@ def _availability(sim: Simulation, history: History, with_daemons: bool) -> list
     for workload, readiness in history.readiness.items():
         if workload.kind == "Pod" and not readiness.lowest:
             continue
+        if workload.kind == "DaemonSet" and not with_daemons:  # a pod on every node, and no say in the verdict
+            continue
         pods = sim.workloads.pods(workload)
         if pods and pods[0].is_mirror and _runs_elsewhere(sim.cluster, pods[0]):
             continue
