@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 import traceback
@@ -23,6 +24,8 @@ app = typer.Typer(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # names may hold what the locale's encoding cannot
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         app()
     except (InputError, RunError) as error:

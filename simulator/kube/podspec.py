@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import field
 
-from simulator.kube.meta import Int32, Meta, Part
+from simulator.kube.meta import Document, Int32, Meta, Part
 from simulator.kube.quantity import ResourceList
 from simulator.kube.selectors import LabelSelector, NodeSelector, NodeSelectorTerm
 from simulator.kube.taints import Toleration
@@ -137,8 +137,8 @@ class Present(Part):
 
 
 class _ClaimTemplate(Part):
-    metadata: Present | None = None
-    spec: Present | None = None
+    metadata: Document = {}
+    spec: Document = {}
 
 
 class Ephemeral(Part):

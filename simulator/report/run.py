@@ -94,6 +94,16 @@ def pending_table(result: RunResult, before: bool) -> Table:
     )
 
 
+def stranded_table(result: RunResult) -> Table:
+    groups = grouped(result.stranded, lambda each: each.workload)
+    return table(
+        "On dead nodes",
+        {"Workload": "workload", "Pods": "number", "On": "text"},
+        [[g[0].workload, len(g), tally(each.node for each in g)] for g in groups],
+        "They have a node, so they are not pending, but they do not run. Narrow their tolerations.",
+    )
+
+
 def evictions_table(result: RunResult) -> Table:
     rows: list[list[Cell]] = []
     for group in grouped(result.evictions, lambda each: (each.workload, each.cause)):
@@ -169,6 +179,7 @@ def run_report(result: RunResult) -> Report:
         Bullets("Steps", [f"{step.step}: {step.summary}" for step in result.steps]),
         blocked_table(result),
         pending_table(result, before=False),
+        stranded_table(result),
         rollouts_table(result),
         losses_table(result),
         groups_table(result),

@@ -1,0 +1,66 @@
+"""A result must not read as fine when it is not, nor the other way round."""
+
+import pytest
+
+from simulator.kube.pod import MIRROR_ANNOTATION
+from tests.builders import a_node, a_pod, a_workload, an_app, apply, counts, run
+
+TWO = [a_node("n0", 8), a_node("n1", 4)]
+LOSE = {"fail": {"nodes": ["n0"]}}
+
+
+def static(name, node):
+    pod = a_pod(f"{name}-{node}", 0.1, node)
+    pod["metadata"]["annotations"] = {MIRROR_ANNOTATION: "1"}
+    return pod
+
+
+def test_a_static_pod_that_runs_elsewhere_too_goes_with_its_node():
+    result = run([*TWO, static("kube-proxy", "n0"), static("kube-proxy", "n1")], LOSE)
+
+    assert (result.outcome, result.summary.workloads_down, result.summary.lowest_availability) == ("ok", 0, 100)
+
+
+def test_the_only_static_pod_of_its_kind_is_down():
+    result = run([*TWO, static("etcd", "n0"), static("kube-proxy", "n1")], LOSE)
+
+    assert (result.outcome, result.verdict) == ("problem", "Down, with no ready replica left: default/etcd-n0.")
+
+
+DEAD = {
+    "stays": (an_app("web", 1, ["n0", "n1"], tolerations=[{"operator": "Exists"}]), []),
+    "goes back": (an_app("web", 1, ["n0", "n1"], tolerations=[{"operator": "Exists", "effect": "NoSchedule"}]), []),
+    "is new": ([], [apply(a_workload("web", tolerations=[{"operator": "Exists"}]))]),
+}
+
+
+@pytest.mark.parametrize(("objects", "later"), DEAD.values(), ids=list(DEAD))
+def test_a_pod_on_a_dead_node_is_a_problem(objects, later):
+    result = run([*TWO, *objects], LOSE, *later)
+
+    assert [(each.workload, each.node) for each in result.stranded] == [("default/web", "n0")]
+    assert result.outcome == "problem"
+    assert result.verdict.startswith("On dead nodes, so not running: 1 pod of default/web.")
+
+
+def test_a_pod_evicted_twice_is_rescheduled_if_its_last_replacement_lands():
+    nodes = [*TWO, a_node("n2", 1), *an_app("web", 1, ["n0"])]
+    drains = [{"drain": {"nodes": [name]}} for name in ("n0", "n1", "n2")]
+
+    assert counts(run(nodes, *drains[:2]), "evicted", "rescheduled") == {"evicted": 2, "rescheduled": 2}
+    assert counts(run(nodes, *drains), "evicted", "rescheduled") == {"evicted": 3, "rescheduled": 0}
+
+
+def test_pods_pending_in_the_snapshot_are_told_apart():
+    result = run([*TWO, a_pod("old", 9)], apply(a_workload("new", 9)))
+
+    assert {each.workload: each.pending_before for each in result.pending} == {
+        "default/new": False,
+        "default/old": True,
+    }
+
+
+def test_a_stalled_rollout_s_surge_is_not_a_missing_replica():
+    result = run([a_node("n0", 3), *an_app("web", 1, ["n0"] * 3)], apply(a_workload("web", 2, 2)))
+
+    assert [(each.after, each.wanted) for each in result.availability] == [(2, 2)]
