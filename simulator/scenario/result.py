@@ -191,6 +191,7 @@ class Variant(Record):
     summary: Summary
     down: list[str]
     """Workloads that reach zero ready replicas, if only for a moment."""
+    not_modelled: list[str] = []
 
 
 class SweepResult(Record):

@@ -10,7 +10,7 @@ from typing import Any
 from simulator.controllers.simulation import Simulation
 from simulator.errors import InputError, RunError, suggestion
 from simulator.kube.node import Node
-from simulator.scenario.result import SEVERITY, RunResult, SweepResult, Variant
+from simulator.scenario.result import SEVERITY, Gap, RunResult, SweepResult, Variant
 from simulator.scenario.schema import Scenario, Sweep, parse_scenario, scenario_document, with_value
 from simulator.scenario.step import label_advice, selector_in
 from simulator.scenario.verdict import reaching_zero
@@ -60,7 +60,8 @@ def _name_of(value: Any, number: int) -> str:
 
 
 def variant_of(name: str, result: RunResult) -> Variant:
-    return Variant(name, result.passed, result.outcome, result.verdict, result.summary, reaching_zero(result)[:20])
+    down, gaps = reaching_zero(result)[:20], [gap.what for gap in result.not_modelled]
+    return Variant(name, result.passed, result.outcome, result.verdict, result.summary, down, gaps)
 
 
 def merged(variants: Sequence[Variant], names: list[str]) -> list[Variant]:
@@ -92,5 +93,7 @@ def as_sweep(worst: RunResult, sweep: Sweep, variants: list[Variant]) -> None:
     troubled = sum(variant.outcome == "problem" for variant in variants)
     total = counted(len(variants), noun)
     lead = f"Trouble with {troubled:,} of {total}." if troubled else f"No trouble with any of {total}."
+    elsewhere = {what for variant in variants for what in variant.not_modelled} - {g.what for g in worst.not_modelled}
+    worst.not_modelled += [Gap(what, []) for what in sorted(elsewhere)]
     worst.sweep = SweepResult(sweep.label or sweep.field or sweep.each, variants)
     worst.verdict = f"{lead} Worst is {variants[0].name}. {worst.verdict}"

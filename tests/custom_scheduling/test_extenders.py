@@ -130,6 +130,15 @@ def test_a_skipped_extender_shows_in_capacity(extender):
     assert any("was skipped" in gap.what for gap in result.not_modelled)
 
 
+def test_an_extender_that_was_skipped_in_any_variant_shows_in_the_sweep(extender):
+    extender.instead["filter"] = lambda http: extender.instead.clear() or http.answer(b"once", 500)
+    spec = {"sweep": {"each": "node"}, "schedulerConfig": extender.config(ignorable=True)}
+
+    result = run([*NODES, *an_app("web", 1, ["n1"])], {"drain": {}}, **spec)
+
+    assert any("HTTP 500: once" in gap.what for gap in result.not_modelled)
+
+
 def test_a_victim_that_is_not_there_is_nonsense(extender):
     extender.instead["preempt"] = answering({"NodeNameToMetaVictims": {"n1": {"Pods": [{"UID": "ghost"}]}}})
 
