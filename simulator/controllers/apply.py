@@ -34,9 +34,11 @@ from simulator.controllers.workloads import WORKLOAD_KINDS, WorkloadId, ordinal
 from simulator.errors import InputError
 from simulator.kube.decode import convert, describe, from_document
 from simulator.kube.kinds import KINDS, is_kept
-from simulator.kube.meta import Document
+from simulator.kube.meta import Document, KubeObject
 from simulator.kube.pod import Pod
 from simulator.kube.workloads import BaseSpec, HorizontalPodAutoscaler, Job, Strategy, Workload, WorkloadSpec
+
+_FIXED_SELECTOR = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")
 
 
 def in_namespace(manifests: Iterable[Document], namespace: str) -> list[Document]:
@@ -218,6 +220,8 @@ def _store(sim: Simulation, document: Document, revision: str, replicas: int) ->
             field="spec.selector",
             fix="Make them agree.",
         )
+    if workload.kind in _FIXED_SELECTOR and _selects_otherwise(stored, applied):
+        sim.not_modelled(f"the selector of {workload} cannot be changed, so a real cluster refuses this manifest")
     sim.cluster.put(applied)
     if workload.kind == "Job":
         return owner_reference(document), {"job-name": workload.name, "batch.kubernetes.io/job-name": workload.name}
@@ -245,6 +249,12 @@ def _store(sim: Simulation, document: Document, revision: str, replicas: int) ->
     child = {"apiVersion": KINDS[kind].api_version, "kind": kind, "metadata": child_meta, "spec": child_spec}
     sim.cluster.put(from_document(child))
     return owner_reference(child), labels
+
+
+def _selects_otherwise(stored: KubeObject | None, applied: KubeObject) -> bool:
+    if not (isinstance(stored, Workload) and isinstance(applied, Workload) and stored.spec.selector):
+        return False
+    return set(stored.selector.requirements) != set(applied.selector.requirements)
 
 
 def delete_workload(sim: Simulation, workload: WorkloadId) -> int:

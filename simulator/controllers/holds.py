@@ -9,8 +9,8 @@ from simulator.controllers.workloads import ordinal
 from simulator.kube.pod import Pod
 from simulator.kube.workloads import StatefulSet
 
-AWAITS_NODE = "whatif/awaits-removal-of"
-"""On the replacement of a StatefulSet pod: the dead node on which the old one is stuck terminating."""
+AWAITS_NODE = "awaits removal of"
+"""With a StatefulSet pod's key, a setting: the dead node on which the pod of that name is stuck terminating."""
 
 _OUT_OF_SERVICE = "node.kubernetes.io/out-of-service"
 _IN_ORDER = "its StatefulSet starts pods in order, and an earlier one is not ready"
@@ -35,7 +35,7 @@ class Holds:
         return refusal and NOT_ADMITTED + refusal
 
     def _dead_node(self, pod: Pod) -> str:
-        name, nodes = pod.annotations.get(AWAITS_NODE, ""), self._cluster.nodes
+        name, nodes = self._cluster.settings.get((AWAITS_NODE, pod.key), ""), self._cluster.nodes
         if name not in nodes or not nodes[name].is_down:
             return ""
         return "" if any(taint.key == _OUT_OF_SERVICE for taint in nodes[name].spec.taints) else name

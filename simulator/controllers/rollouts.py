@@ -140,7 +140,10 @@ class StatefulRollout(Rollout):
 
     def _start(self, sim: Simulation, number: int) -> None:
         blueprint, name = stateful_blueprint(sim.cluster, self.manifest, self.pod, number)
-        if leftover := sim.cluster.pods.get(f"{self.workload.namespace}/{name}"):  # finished or terminating
+        if leftover := sim.cluster.pods.get(f"{self.workload.namespace}/{name}"):
+            if leftover.active:
+                what = f"{self.workload} needs the name of a pod that it does not own; it is taken to replace that pod"
+                sim.not_modelled(what, [leftover.key])
             sim.delete(leftover)
         sim.create(blueprint, name)
 

@@ -109,8 +109,8 @@ class Simulation:
             copy = copy_of(self.cluster, pod)
             if pod.is_daemon:
                 copy = pinned(self.cluster, copy, pod.node)
-            if awaits or AWAITS_NODE in copy.annotations:
-                copy = copy.annotated(copy.annotations | {AWAITS_NODE: awaits})
+            if awaits:
+                self.cluster.set((AWAITS_NODE, pod.key), awaits)
             replacement = self.create(copy, pod.name if pod.owner.kind == "StatefulSet" else "")
             if pod.owner.kind == "Job":
                 self.assume("A Job starts an evicted pod again, although that counts against its backoffLimit.")

@@ -38,7 +38,7 @@ DEFAULT_PLUGINS = {
 # Upstream plugins with nothing to simulate. Pods with dynamic resource claims are reported one by one.
 _INERT = ("DefaultBinder", "DynamicResources", "EBSLimits", "GCEPDLimits", "AzureDiskLimits", "CinderLimits")
 # A pod that names its node skips the scheduler; these are the checks that the kubelet still makes.
-_KUBELET_CHECKS = ("NodeName", "NodeAffinity", "NodePorts", "NodeResourcesFit")
+_KUBELET_CHECKS = ("NodeName", "TaintToleration", "NodeAffinity", "NodePorts", "NodeResourcesFit")
 _METHODS = {"queue_sort": "queue_key"}
 _PLANS_KEPT = 8192
 

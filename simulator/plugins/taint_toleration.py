@@ -8,6 +8,9 @@ from simulator.kube.pod import Pod
 from simulator.kube.taints import CORDON, NOT_READY, UNREACHABLE, Toleration, repelling, untolerated
 from simulator.plugins.node_unschedulable import CORDONED
 
+_UNSCHEDULED = Toleration(operator="Exists", effect="NoSchedule")
+"""A pod that names its node meets only the kubelet, which minds NoExecute taints alone."""
+
 _REMEDIES = {CORDON.key: CORDONED.fix} | dict.fromkeys((UNREACHABLE, NOT_READY), "bring the node back")
 
 
@@ -17,7 +20,8 @@ class TaintToleration(NodeOnlyPlugin):
     name = "TaintToleration"
 
     def filter(self, pod: Pod, cluster: Cluster) -> list[Rejection]:
-        return _rejections(cluster, pod.shape.spec.tolerations)
+        spec = pod.shape.spec
+        return _rejections(cluster, (*spec.tolerations, _UNSCHEDULED) if spec.node_name else spec.tolerations)
 
     def score(self, pod: Pod, cluster: Cluster, rows: Rows) -> Ints | int:
         dislikes = _dislikes(cluster, pod.shape.spec.tolerations)

@@ -103,3 +103,31 @@ def test_an_old_api_version_is_read_as_the_current_one_and_says_so():
 def test_another_kind_s_strategy_is_refused(kind, field, strategy):
     with pytest.raises(InputError, match=rf"{kind} default/web: spec\.{field}\.type"):
         run([a_node("n0")], apply(a_workload("web", kind=kind, spec={field: {"type": strategy}})))
+
+
+@pytest.mark.parametrize(("effect", "placed"), [("NoSchedule", 1), ("NoExecute", 0)])
+def test_a_pod_that_names_its_node_minds_only_taints_that_would_oust_it(effect, placed):
+    node = a_node("n0", taints=[{"key": "team", "effect": effect}])
+
+    assert run([node], apply(a_workload("web", nodeName="n0"))).summary.placed == placed
+
+
+def test_a_stateful_pod_stuck_on_a_dead_node_holds_its_name_through_a_scale_to_zero():
+    objects = [a_node("n0"), a_node("n1"), *an_app("db", 1, ["n0"], "StatefulSet")]
+
+    result = run(objects, {"fail": {"nodes": ["n0"]}}, ZERO, {"scale": {"replicas": 1}})
+
+    assert ["stuck terminating" in each.message for each in result.pending] == [True]
+
+
+def test_a_stateful_set_does_not_take_another_pod_s_name_unnoticed():
+    result = run([a_node("n0"), a_pod("db-0", on="n0")], apply(a_workload("db", kind="StatefulSet")))
+
+    assert [gap.pods for gap in result.not_modelled] == [["default/db-0"]]
+
+
+@pytest.mark.parametrize(("labels_of", "gaps"), [("web", 0), ("other", 1)])
+def test_a_changed_selector_is_flagged(labels_of, gaps):
+    update = a_workload(labels_of) | {"metadata": {"name": "web"}}
+
+    assert len(run([a_node("n0"), *an_app("web", 1, ["n0"])], apply(update)).not_modelled) == gaps

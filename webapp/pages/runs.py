@@ -77,7 +77,10 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     result, link = load_result(run), links_into(run.snapshot)
     sections = {
         "sweep": [tables.sweep_table(result)],
-        "problems": [tables.blocked_table(result), tables.pending_table(result, False), tables.rollouts_table(result)],
+        "problems": [
+            tables.blocked_table(result), tables.pending_table(result, False), tables.stranded_table(result),
+            tables.rollouts_table(result),
+        ],
         "groups": [tables.groups_table(result)],
         "evictions": [
             tables.losses_table(result), tables.availability_table(result), tables.evictions_table(result),
