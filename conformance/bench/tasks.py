@@ -10,8 +10,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from conformance.bench.large_cluster import POOLS, release, template, workload
+from conformance.bench.pages import time_pages
 from conformance.bench.subject import Subject, Timed, timed
-from conformance.objects import ZONE, scenario
+from conformance.objects import HOST, ZONE, ZONES, scenario
 from conformance.product import ProductError
 from simulator.kube.meta import Document
 
@@ -110,14 +111,42 @@ def scale_up(subject: Subject) -> Figures:
 
 @task
 def optimize(subject: Subject) -> Figures:
-    """Twenty types of the built-in price table."""
+    """Twenty types of the built-in price table; on a generated cluster, also against least-waste."""
     families, sizes = ("m6i", "c6i", "r6i", "m6a", "c6a"), ("xlarge", "2xlarge", "4xlarge", "8xlarge")
-    step = {"optimize": {"candidates": [f"{family}.{size}" for family in families for size in sizes]}}
+    kinds = [f"{family}.{size}" for family in families for size in sizes]
+    step = {"optimize": {"candidates": kinds}}
     run = timed("run", snapshot=subject.snapshot, scenario=scenario(step))
     found = run.answer["steps"][0]["data"]
     if found["gapPercent"] is None:
         raise ProductError(run.answer["steps"][0]["problem"])
-    return {"nodes": found["best"]["nodes"], "above lower bound %": found["gapPercent"]} | costs(run)
+    figures = {"nodes": found["best"]["nodes"], "above lower bound %": found["gapPercent"]} | costs(run)
+    if subject.must_place is None:
+        return figures
+    # Of types of one size, least-waste takes the cheaper, unless real nodes show that the other has more room.
+    in_use = [instance for _, _, instance in POOLS.values()]
+    grown = _least_waste(subject, [kind for kind in kinds if kind in in_use or not kind.startswith(("m6i", "c6i"))])
+    ours, theirs = found["best"]["cost"], grown.answer["summary"]["costAfter"]
+    if ours > theirs:
+        raise ProductError(f"the best mix costs {ours} an hour, and least-waste's fleet only {theirs}")
+    return figures | {"$/h": ours, "least-waste $/h": theirs, "least-waste CPU s": grown.cpu_seconds}
+
+
+def _least_waste(subject: Subject, kinds: list[str]) -> Timed:
+    """Regrows the cluster from nothing. The tainted pool has a step of its own, or its rounds would repeat the rest."""
+    tainted = {
+        "labels": {"eks.amazonaws.com/nodegroup": "memory"},
+        "taints": [{"key": "dedicated", "value": "memory", "effect": "NoSchedule"}],
+    }
+    groups: list[Document] = []
+    steps: list[Document] = [{"removeNodes": {"selector": HOST}}]
+    for pool, marks in (("open", {}), ("tainted", tainted)):
+        own = [{"name": f"{pool}-{kind}", "instanceType": kind, "zones": ZONES, "max": 5000} | marks for kind in kinds]
+        groups += own
+        steps.append({"scaleUp": {"expander": "least-waste", "groups": [each["name"] for each in own]}})
+    run = timed("run", snapshot=subject.snapshot, scenario=scenario(*steps, nodeGroups=groups))
+    if pending := run.answer["summary"]["pending"]:
+        raise ProductError(f"least-waste left {pending} pods pending, so its cost cannot be compared")
+    return run
 
 
 @task
@@ -175,3 +204,8 @@ def sweep(subject: Subject) -> Figures:
     moved = sum(each["summary"]["rescheduled"] for each in variants)
     rate = moved / max(run.answer["seconds"]["simulate"], 1e-3)
     return {"variants": len(variants), "rescheduled": moved, "pods/s": rate} | costs(run)
+
+
+@task
+def pages(subject: Subject) -> Figures:
+    return time_pages(subject.snapshot)

@@ -65,6 +65,16 @@ def daemons_for(sim: Simulation, node: Node, like: str = "") -> Iterator[Bluepri
             yield pinned(sim.cluster, copy_of(sim.cluster, pod), node.name)
 
 
+def pods_to_copy(cluster: Cluster, like: str) -> list[Pod]:
+    """What runs on the node that a new one copies; once it is gone, its own pods in the snapshot."""
+    return cluster.pods_on(like) if like in cluster.nodes or not like else _own_pods_at_start(cluster, like)
+
+
+@cached_on()
+def _own_pods_at_start(cluster: Cluster, node: str) -> list[Pod]:
+    return [pod for pod in cluster.snapshot.pods if pod.node == node and (pod.is_daemon or pod.is_mirror)]
+
+
 def _only_known_by_pod(sim: Simulation, node: str, known: set[WorkloadId]) -> list[Pod]:
-    daemons = {sim.workloads.of(pod): pod for pod in sim.cluster.pods_on(node) if pod.is_daemon and pod.active}
+    daemons = {sim.workloads.of(pod): pod for pod in pods_to_copy(sim.cluster, node) if pod.is_daemon and pod.active}
     return [pod for workload, pod in daemons.items() if workload not in known]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import msgspec
 
 from simulator.controllers.blueprints import blueprint
-from simulator.controllers.daemons import daemon_sets, daemons_for, selects, wants
+from simulator.controllers.daemons import daemon_sets, daemons_for, pods_to_copy, selects, wants
 from simulator.controllers.notes import NodeAdded
 from simulator.controllers.pinning import home_of, pinned
 from simulator.controllers.simulation import Simulation
@@ -57,7 +57,7 @@ def add_node(sim: Simulation, node: Node, cause: str, like: str = "", csi_node: 
     if csi_node:
         cluster.put(csi_node)
     cluster.note(NodeAdded(node.name, sim.fleet.group_of(node), cause))
-    for mirror in (pod for pod in cluster.pods_on(like) if pod.is_mirror and pod.active):
+    for mirror in (pod for pod in pods_to_copy(cluster, like) if pod.is_mirror and pod.active):
         document = mirror.document()
         document["spec"]["nodeName"] = node.name
         document["metadata"]["ownerReferences"] = [

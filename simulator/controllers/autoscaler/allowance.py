@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from typing import NamedTuple
 
 from simulator.controllers.autoscaler.families import Offer
@@ -52,7 +52,10 @@ def _measures(node: Node, price: float | None) -> dict[str, float]:
 class Allowance:
     """It counts the nodes that it is told of, so an estimate works on a `copy`."""
 
-    def __init__(self, sim: Simulation, groups: dict[str, Group], budget: float | None) -> None:
+    def __init__(
+        self, sim: Simulation, groups: dict[str, Group], budget: float | None, without: Collection[str] = ()
+    ) -> None:
+        """`without` names nodes that are taken to be gone."""
         fleet, given = sim.fleet, sim.fleet.limits
         whole = {
             NODES: given.max_nodes,
@@ -72,7 +75,7 @@ class Allowance:
         self._ceiling = Limit("the simulation", NODES, limits().max_nodes)
         self.lifted = False
         """Go on past every limit, to learn what it should have been."""
-        for node in sim.cluster.nodes:
+        for node in (each for each in sim.cluster.nodes if each.name not in without):
             group_name = fleet.group_of(node)
             only_counted = all(limit.measure == NODES for limit in self._limits[group_name])
             self._count(group_name, node.zone, {NODES: 1} if only_counted else _measures(node, fleet.price_of(node)))
@@ -98,7 +101,10 @@ class Allowance:
         return ""
 
     def take(self, offer: Offer) -> None:
-        self._count(offer.group, offer.node.zone, _measures(offer.node, offer.price))
+        self.take_node(offer.group, offer.node, offer.price)
+
+    def take_node(self, group: str, node: Node, price: float | None) -> None:
+        self._count(group, node.zone, _measures(node, price))
 
     def size(self, group: str) -> int:
         return self._sizes[group]

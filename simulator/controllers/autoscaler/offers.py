@@ -120,7 +120,7 @@ class Offers:
             return [("", None)]
         if pool:
             if unchecked := pool.unchecked():
-                self._sim.not_modelled(f"NodePool {group.name} requires {', '.join(unchecked)}, which was not checked")
+                self._sim.not_modelled(unchecked)
             types = pool.instance_types(fleet.instance_types.values())
             return [(each.name, spot) for each in types for spot in pool.capacity_types()]
         members = fleet.at_start.get(group.name, [])

@@ -12,6 +12,7 @@ from simulator.controllers.autoscaler.families import Hold
 from simulator.controllers.blueprints import copy_of
 from simulator.controllers.eviction import eviction_refusal
 from simulator.controllers.nodes import change_node, remove_node, set_cordon
+from simulator.controllers.notes import Evicted
 from simulator.controllers.simulation import Simulation
 from simulator.kube.pod import Pod
 
@@ -41,7 +42,8 @@ class Removal:
         """With `preference`, a pod takes the feasible row lowest in it, unscored. That is for rehearsals only."""
         self._preference = preference
         self._sim, self._node, self._expendable_below = sim, node, expendable_below
-        self._waiting: list[tuple[Pod, Pod | None]] = []
+        self._waiting: list[tuple[Pod, Pod]] = []
+        self._unreplaced: list[Pod] = []
 
     def attempt(self) -> Holder | None:
         """Removes the node, or changes nothing and says what stopped it."""
@@ -51,7 +53,7 @@ class Removal:
                 for pod in filter(is_daemon, self._sim.cluster.pods_on(self._node)):
                     self._sim.delete(pod)
                 remove_node(self._sim, self._node, CAUSE)
-                holder = self._place_waiting(until_stuck=True)
+                holder = self._place_waiting(until_stuck=True) or self._room_for_unreplaced()
             if not holder:
                 fork.commit()
         return holder
@@ -77,7 +79,10 @@ class Removal:
             if eviction_refusal(sim.cluster, pod, states):
                 refused.append(pod)
                 continue
-            self._waiting.append((pod, sim.evict(pod, CAUSE)))
+            if replacement := sim.evict(pod, CAUSE):
+                self._waiting.append((pod, replacement))
+            else:
+                self._unreplaced.append(pod)
             for budget in budgets_covering(sim.cluster, pod.shape):
                 states.pop(budget.key, None)
         return refused
@@ -87,34 +92,52 @@ class Removal:
         while True:
             before, still = len(self._waiting), []
             for pod, replacement in self._waiting:
-                if self._lands(pod, replacement) or pod.priority < self._expendable_below:
+                if self._lands(replacement) or pod.priority < self._expendable_below:
                     continue
                 still.append((pod, replacement))
                 plan = self._sim.scheduler.plan_of(pod)
-                if (
-                    until_stuck
-                    and not (plan and plan.gains_from_arrivals)
-                    and not (replacement and replacement.refusal)
-                ):
+                if until_stuck and not (plan and plan.gains_from_arrivals) and not replacement.refusal:
                     return self._homeless(pod, replacement)
             self._waiting = still
             if len(still) in (0, before) and not (still and self._sim.release_held()):
                 return self._homeless(*still[0]) if still else None
 
-    def _lands(self, pod: Pod, replacement: Pod | None) -> bool:
-        sim, successor = self._sim, self._successor(pod, replacement)
-        if replacement and self._preference is None:
-            return sim.schedule(successor, may_preempt=False) is not None
-        attempt = sim.scheduler.filter(successor, sim.cluster)
-        if replacement is None or self._preference is None or not len(attempt.rows):
-            return len(attempt.rows) > 0  # the autoscaler wants room even for a pod that nothing brings back
+    def _room_for_unreplaced(self) -> Holder | None:
+        """The autoscaler wants room even for the pods that nothing brings back, and for all of them at once."""
+        sim = self._sim
+        if not self._unreplaced:
+            return None
+        with sim.cluster.fork():
+            self._waiting = [(pod, sim.create(copy_of(sim.cluster, pod), pod.name)) for pod in self._unreplaced]
+            return self._place_waiting(until_stuck=True)
+
+    def _lands(self, replacement: Pod) -> bool:
+        pod = self._sim.cluster.pods[replacement.key]
+        return self._finds_room(pod) or self._displaces_expendable(pod)
+
+    def _finds_room(self, pod: Pod) -> bool:
+        sim = self._sim
+        if self._preference is None:
+            return sim.schedule(pod, may_preempt=False) is not None
+        attempt = sim.scheduler.filter(pod, sim.cluster)
+        if not len(attempt.rows):
+            return False
         row = attempt.rows[self._preference.take(attempt.rows).argmin()]
         return isinstance(sim.scheduler.bind(attempt, sim.cluster.nodes.at(row).name), Pod)
 
-    def _successor(self, pod: Pod, replacement: Pod | None) -> Pod:
-        cluster = self._sim.cluster
-        return cluster.pods[replacement.key] if replacement else copy_of(cluster, pod).pod(cluster, pod.name)
+    def _displaces_expendable(self, pod: Pod) -> bool:
+        """The autoscaler does not see expendable pods, so their room counts, if the scheduler would preempt them."""
+        cluster, cutoff = self._sim.cluster, self._expendable_below
+        if pod.priority < cutoff or not any(shape.priority < cutoff for shape in cluster.pod_index.members):
+            return False
+        start = len(cluster.log)
+        with cluster.fork() as fork:
+            landed = self._sim.schedule(pod)
+            if landed and all(each.pod.priority < cutoff for each in cluster.log[start:] if isinstance(each, Evicted)):
+                fork.commit()
+        return fork.committed
 
-    def _homeless(self, pod: Pod, replacement: Pod | None) -> Holder:
-        message = self._sim.scheduler.filter(self._successor(pod, replacement), self._sim.cluster).message()
+    def _homeless(self, pod: Pod, replacement: Pod) -> Holder:
+        cluster = self._sim.cluster
+        message = self._sim.scheduler.filter(cluster.pods[replacement.key], cluster).message()
         return Holder(Hold("NoPlaceToMovePods", f"it has nowhere to go: {message}"), pod)

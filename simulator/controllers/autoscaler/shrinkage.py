@@ -105,6 +105,12 @@ class _Shrinkage:
         for each in idle:  # what holds a node must be true of the real placements, with no cordon in the way
             if each.holders:
                 self._remove(each)
+        self._note_pools()
+        if any(NODE_POOL in each.node.labels for each in nodes):
+            sim.assume(
+                "Karpenter's nodes are judged by Cluster Autoscaler's rules. Karpenter has no threshold and also "
+                "swaps nodes for cheaper ones, so it may save more."
+            )
         evictions = [entry for entry in cluster.log[start:] if isinstance(entry, Evicted)]
         return Plan(self._removed, [each for each in nodes if each.holders], evictions)
 
@@ -121,7 +127,7 @@ class _Shrinkage:
 
     def _remove(self, each: Candidate, preference: Ints | None = None) -> bool:
         self._sim.pulse()
-        each.holders = self._floors(each) + self._holding_pods(each)
+        each.holders = self._floors(each) + self._pool_rules(each) + self._holding_pods(each)
         removal = Removal(self._sim, each.node.name, self._options.expendable_below, preference)
         if not each.holders and (holder := removal.attempt()):
             each.holders = [holder]
@@ -164,6 +170,17 @@ class _Shrinkage:
         if self._options.max_nodes is not None and len(self._removed) >= self._options.max_nodes:
             holds.append(Hold("MaxNodesReached", f"the step removes at most {len(self._removed)}", "Raise maxNodes."))
         return [Holder(hold) for hold in holds]
+
+    def _pool_rules(self, each: Candidate) -> list[Holder]:
+        pool = self._sim.fleet.node_pools.get(each.group)
+        if pool and (rule := pool.keeps(empty=not tenants(self._sim, each.node.name))):
+            return [Holder(Hold("NodePoolDisruption", f"NodePool {each.group} has {rule}", "Change spec.disruption."))]
+        return []
+
+    def _note_pools(self) -> None:
+        for name, count in sorted(Counter(each.group for each in self._removed).items()):
+            if (pool := self._sim.fleet.node_pools.get(name)) and pool.slows(count, self._groups[name].size):
+                self._sim.not_modelled(f"when the disruption budgets of NodePool {name} would let its nodes go")
 
     def _holding_pods(self, each: Candidate) -> list[Holder]:
         """Every pod that holds the node, so that freeing one is not taken for enough."""

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 from msgspec import field, to_builtins
 
 from simulator.controllers.fleet.instances import AWS_LABELS, InstanceType
 from simulator.controllers.fleet.recognition import NODE_POOL
 from simulator.errors import InputError
 from simulator.kube.decode import convert, describe
-from simulator.kube.meta import Document, Meta, Part, without_nulls
+from simulator.kube.meta import Count, Document, Meta, Part, without_nulls
 from simulator.kube.node import ARCH, INSTANCE_TYPE, ZONE
+from simulator.kube.policy import resolve_count
 from simulator.kube.quantity import ResourceList
 from simulator.kube.selectors import Requirement
 from simulator.kube.taints import Taint
@@ -39,8 +41,28 @@ class _ClassRef(Part):
     kind: str = ""
 
 
+class _Requirement(Requirement, frozen=True, rename="camel"):
+    min_values: Count = 0
+
+
+class _Budget(Part):
+    nodes: Count | Annotated[str, msgspec.Meta(pattern=r"^[0-9]{1,9}%?$")] = "10%"
+    reasons: tuple[str, ...] = ()
+    schedule: str = ""
+
+    def allows(self, size: int) -> int:
+        is_share = isinstance(self.nodes, str) and self.nodes.endswith("%")
+        return resolve_count(self.nodes, size, round_up=True) if is_share else int(self.nodes)
+
+
+class _Disruption(Part):
+    consolidation_policy: str = ""
+    consolidate_after: str = ""
+    budgets: tuple[_Budget, ...] = ()
+
+
 class _NodeSpec(Part):
-    requirements: tuple[Requirement, ...] = ()
+    requirements: tuple[_Requirement, ...] = ()
     taints: tuple[Taint, ...] = ()
     node_class_ref: _ClassRef = field(default_factory=_ClassRef)
 
@@ -53,6 +75,7 @@ class _Template(Part):
 class _PoolSpec(Part):
     template: _Template = field(default_factory=_Template)
     limits: ResourceList = field(default_factory=ResourceList)
+    disruption: _Disruption = field(default_factory=_Disruption)
     weight: int = 0
     replicas: int | None = None
 
@@ -62,7 +85,7 @@ class NodePool(Part):
     spec: _PoolSpec = field(default_factory=_PoolSpec)
 
     @property
-    def _requirements(self) -> tuple[Requirement, ...]:
+    def _requirements(self) -> tuple[_Requirement, ...]:
         return self.spec.template.spec.requirements
 
     def allows(self, key: str, value: str | None) -> bool:
@@ -85,10 +108,27 @@ class NodePool(Part):
         labelled = ((each, each.labels(karpenter=True)) for each in catalogue if cloud in (None, each.cloud))
         return [each for each, labels in labelled if all(rule.accepts(labels.get(rule.key)) for rule in rules)]
 
-    def unchecked(self) -> list[str]:
-        """Requirements on facts that no price list holds, such as the hypervisor."""
+    def unchecked(self) -> str:
+        """A sentence on minValues, and on facts that no price list holds, such as the hypervisor; or nothing."""
         keys = {each.key for each in self._requirements} - _KNOWN_OF_TYPES
-        return sorted(key for key in keys if key.startswith(("karpenter.k8s.aws/", "karpenter.azure.com/")))
+        found = sorted(key for key in keys if key.startswith(("karpenter.k8s.aws/", "karpenter.azure.com/")))
+        found += [f"minValues {each.min_values} of {each.key}" for each in self._requirements if each.min_values > 1]
+        return f"NodePool {self.metadata.name} requires {', '.join(found)}, which was not checked" if found else ""
+
+    def keeps(self, empty: bool) -> str:
+        """What forbids Karpenter ever to consolidate such a node, if anything does."""
+        rules, reason = self.spec.disruption, "Empty" if empty else "Underutilized"
+        if rules.consolidate_after == "Never":
+            return "consolidateAfter: Never"
+        if rules.consolidation_policy == "WhenEmpty" and not empty:
+            return "consolidationPolicy: WhenEmpty"
+        always = (each for each in rules.budgets if not each.schedule and reason in (each.reasons or (reason,)))
+        return "a disruption budget of 0 nodes" if any(not each.allows(1) for each in always) else ""
+
+    def slows(self, removed: int, size: int) -> bool:
+        """Whether a budget would keep this many nodes from being consolidated at once."""
+        budgets = (each for each in self.spec.disruption.budgets if set(each.reasons) != {"Drifted"})
+        return any(each.allows(size) < removed for each in budgets)
 
     def labels(self) -> dict[str, str]:
         """Of a label that may take several values, new nodes get the first."""
@@ -120,7 +160,8 @@ def node_pools_in(documents: Sequence[Any]) -> tuple[Document, ...]:
             "spec": to_builtins(pool.spec.template.spec),
         }
         spec = {"template": template, "limits": pool.spec.limits.written(), "weight": pool.spec.weight}
-        whole = {"metadata": {"name": pool.metadata.name}, "spec": spec | {"replicas": pool.spec.replicas}}
+        spec |= {"replicas": pool.spec.replicas, "disruption": to_builtins(pool.spec.disruption) or None}
+        whole = {"metadata": {"name": pool.metadata.name}, "spec": spec}
         kept.append(without_nulls({"apiVersion": "karpenter.sh/v1", "kind": "NodePool"} | whole))
     return tuple(kept)
 

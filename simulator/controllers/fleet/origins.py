@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from simulator.cluster import Cluster
 from simulator.controllers.fleet.node_pools import CAPACITY_TYPE
-from simulator.controllers.fleet.recognition import GROUP_LABELS, NODE_POOL, capacity_of, is_control_plane
+from simulator.controllers.fleet.recognition import GROUP_LABELS, NODE_POOL, capacity_of, is_control_plane, lasting
 from simulator.controllers.fleet.specs import GroupSpec
 from simulator.controllers.fleet.templates import COPY_OF, RETYPED, Template
 from simulator.errors import InputError
@@ -47,7 +47,7 @@ class Origins:
         fleet = self._fleet
         spec, pool = fleet.specs.get(group) or GroupSpec(group), fleet.node_pools.get(group)
         member = self._member(group, zone)
-        like = member if member and member.name in self._cluster.nodes else self._worker(zone)
+        like = member or self._worker(zone) or next(iter(self._workers), None)
         if given := self.given.get(group):
             made = replace(Template.copying(group, given), annotations={})
         elif pool and (instance_type or spec.instance_type):
@@ -74,12 +74,24 @@ class Origins:
         return replace(made, like=like.name if like else "", csi_node=csi_node)
 
     def _member(self, group: str, zone: str) -> Node | None:
-        """A sound member in the zone; failing that one that is cordoned or down, one that is gone, or any."""
+        """A sound member in the zone; failing that one that is cordoned or down, one that is gone, or any.
+
+        What a step did to only some members is not the group's, so those are passed over.
+        """
         nodes, first = self._cluster.nodes, self._fleet.at_start.get(group, [])
+        before = {node.name: node for node in first}
+
+        def is_patched(node: Node) -> bool:
+            was = before.get(node.name, node)
+            return node.labels != was.labels or lasting(node.spec.taints) != lasting(was.spec.taints)
+
         for node in self._still_there(first):
-            if zone in ("", node.zone) and _is_sound(node) and self._fleet.group_of(node) == group:
+            if zone in ("", node.zone) and _is_sound(node) and not is_patched(node):
                 return node
-        known = most_usual_first(self._fleet.members(group)) + [node for node in first if node.name not in nodes]
+        members = most_usual_first(self._fleet.members(group))
+        if not all(is_patched(node) for node in members if node.name in before):
+            members = [node for node in members if not is_patched(node)]
+        known = members + [node for node in first if node.name not in nodes]
         return min(known, key=lambda n: (zone not in ("", n.zone), n.name not in nodes, not _is_sound(n)), default=None)
 
     def _still_there(self, nodes: list[Node]) -> Iterator[Node]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from simulator.cluster.budgets import BudgetState
+from simulator.controllers.eviction import eviction_refusal
 from simulator.controllers.nodes import remove_node
 from simulator.controllers.planning.demands import lift
 from simulator.controllers.planning.offers import CAUSE, add_real_node
@@ -19,6 +21,13 @@ def adopt(sim: Simulation, problem: Problem, plan: Plan) -> bool:
                 fork.commit()
                 return True
     return False
+
+
+def budgets_in_the_way(sim: Simulation, problem: Problem) -> list[str]:
+    """Why the eviction API would refuse some of the pods now, even one at a time."""
+    states = dict[str, BudgetState]()
+    refusals = (eviction_refusal(sim.cluster, pod, states) for pod in problem.pods if pod.node)
+    return sorted({refusal.reason for refusal in refusals if refusal})
 
 
 def _move(sim: Simulation, problem: Problem, plan: Plan, at_once: bool) -> bool:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from simulator.controllers.autoscaler.allowance import Allowance
+from simulator.controllers.fleet import Group
 from simulator.controllers.nodes import remove_node
 from simulator.controllers.planning.demands import Demand, demands_of, set_fewest_nodes
 from simulator.controllers.planning.images import KnownImages
@@ -57,14 +60,17 @@ class Plan:
     """The pods without a node: how many, and why."""
     stays_down: Trouble = field(default_factory=Counter)
     survives_node_loss: bool = False
+    over_limit: str = ""
+    """What it needs beyond a limit of a group, a NodePool or the cluster."""
 
     @property
     def unplaced(self) -> Trouble:
         return _by_workload(self.left)
 
     @property
-    def rank(self) -> tuple[int, int, bool, float, int]:
-        return self.unplaced.total(), self.stays_down.total(), self.cost is None, self.cost or 0, len(self.bought)
+    def rank(self) -> tuple[int, int, bool, bool, float, int]:
+        faults = self.unplaced.total(), self.stays_down.total(), bool(self.over_limit)
+        return *faults, self.cost is None, self.cost or 0, len(self.bought)
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +110,7 @@ def _solve(sim: Simulation, problem: Problem) -> Optimum | Problem:
         raise InputError("no node group has a zone left to grow in", fix="Give a group zones under nodeGroups.")
     today = [offer for (group, kind), offer in offers.items() if kind in problem.types_now[group]]
     by_type = {kind: [offer for offer in offers.values() if offer.instance_type == kind] for kind in problem.candidates}
+    _apply_pool_requirements(sim, [offer for offer in offers.values() if offer not in today])
     notes = sim.fleet.assumptions([*problem.nodes, *(offer.sample for offer in offers.values())])
     with sim.cluster.fork():
         demands = _prepare(sim, problem, list(offers.values()))
@@ -127,12 +134,34 @@ def _solve(sim: Simulation, problem: Problem) -> Optimum | Problem:
             for kind in sorted(by_type, key=lambda kind: -by_type[kind][0].room[CPU]):
                 singles.append(_best_plan(sim, kind, by_type[kind], demands, problem.survive)[0])
             plans = [mix, *singles]
+    _check_limits(sim, groups, problem, [baseline, *plans])
     best = min((plan for plan in plans if plan.cost is not None), key=lambda plan: plan.rank, default=None)
     if best is None or best.unplaced:
         bound = None
     elif bound is not None and problem.survive == "zone":
         bound = max(bound, _bound_to_survive_a_zone(choice, demands, best))
     return Optimum(problem, baseline, sorted(singles, key=lambda plan: plan.rank), best, bound, left_pending, notes)
+
+
+def _apply_pool_requirements(sim: Simulation, offers: list[Offer]) -> None:
+    for offer in offers:
+        if (pool := sim.fleet.node_pools.get(offer.group)) and offer.instance_type:
+            if not pool.instance_types([sim.fleet.instance_type(offer.instance_type)]):
+                offer.objection = f"NodePool {offer.group} does not allow {offer.instance_type}"
+            elif unchecked := pool.unchecked():
+                sim.not_modelled(unchecked)
+
+
+def _check_limits(sim: Simulation, groups: dict[str, Group], problem: Problem, plans: list[Plan]) -> None:
+    """A maximum that nobody gave is no limit on a fleet that is yet to be built."""
+    given = {name: replace(g, max=sys.maxsize) if g.bounds_from == "default" else g for name, g in groups.items()}
+    before = Allowance(sim, given, None, {node.name for node in problem.nodes})
+    for plan in plans:
+        after = before.copy()
+        for each in plan.bought:
+            after.take_node(each.offer.group, each.offer.sample, each.offer.price)
+        for limit, needed in after.exceeded_since(before)[:1]:
+            plan.over_limit = f"{limit.show(needed)} in {limit.scope}, whose limit is {limit.show(limit.most)}"
 
 
 def _needs_a_candidate(demand: Demand, today: list[Offer]) -> bool:

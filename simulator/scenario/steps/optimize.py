@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from msgspec.structs import replace
 
 from simulator.controllers.fleet.recognition import is_control_plane
-from simulator.controllers.planning.adoption import adopt
+from simulator.controllers.planning.adoption import adopt, budgets_in_the_way
 from simulator.controllers.planning.images import KnownImages, entries_in
 from simulator.controllers.planning.optimize import Optimum, Plan, Problem, Trouble, optimize
 from simulator.controllers.simulation import Simulation
@@ -52,11 +52,15 @@ class Optimize(WorkloadStep):
             sim.assume(text)
         for gap in gaps(sim, History(sim, len(sim.cluster.log)), problem.pods):
             sim.not_modelled(gap.what, gap.pods)
-        summary, trouble = _summary(found, now), self._trouble(found.best) or _over_limits(sim, problem, found.best)
+        summary, trouble = _summary(found, now), self._trouble(found.best)
         tables = _tables(found, problem, now)
-        applied = bool(self.apply and found.best and not found.best.unplaced and adopt(sim, problem, found.best))
+        best, budgets = found.best, budgets_in_the_way(sim, problem)
+        applied = bool(self.apply and best and not (best.unplaced or best.over_limit) and adopt(sim, problem, best))
         if applied:
             sim.settle()
+            if budgets:
+                blocked = f"The plan is in place here, but a real move would be blocked: {listed(budgets, 1)}."
+                trouble = f"{trouble} {blocked}".strip()
         elif self.apply:
             trouble = (
                 f"{trouble or 'The best plan could not be reached from the cluster as it is.'} Nothing was changed."
@@ -71,6 +75,7 @@ class Optimize(WorkloadStep):
             "leftPending": _troubles(found.left_pending),
             "staying": _troubles(problem.staying),
             "applied": applied,
+            "blockedByBudgets": budgets,
         }
         return StepResult(summary, trouble, data, tables)
 
@@ -122,24 +127,11 @@ class Optimize(WorkloadStep):
             if pods:
                 names = listed(list(dict.fromkeys(workload.key for (workload, _), _ in pods.most_common())), 2)
                 return f"{what} {counted(pods.total(), 'pod')} of {names}: {pods.most_common()[0][0][1]}."
-        return ""
+        return f"The best plan needs {best.over_limit}." if best.over_limit else ""
 
 
 def _is_tenant(pod: Pod) -> bool:
     return pod.active and not (pod.is_daemon or pod.is_mirror)
-
-
-def _over_limits(sim: Simulation, problem: Problem, best: Plan | None) -> str:
-    added = Counter(each.offer.group for each in (best.bought if best else ()))
-    gone = Counter(map(sim.fleet.group_of, problem.nodes))
-    for name, group in sim.fleet.groups().items():
-        if (
-            added[name]
-            and group.bounds_from != "default"
-            and (size := group.size - gone[name] + added[name]) > group.max
-        ):
-            return f"The best plan needs {counted(size, 'node')} in {name}, whose max is {group.max:,}."
-    return ""
 
 
 def _gap(found: Optimum) -> float | None:
@@ -179,6 +171,7 @@ def _record(plan: Plan) -> dict[str, Any]:
         "zones": dict(sorted(Counter(each.zone for each in plan.bought).items())),
         "cost": None if plan.unplaced else plan.cost,
         "limitedBy": plan.limit,
+        "overLimit": plan.over_limit or None,
         "usedPercent": {resource: round(100 * share, 1) for resource, share in plan.used.items()},
         "daemonSetPercent": round(100 * plan.daemon_share, 1),
         "survivesNodeLoss": plan.survives_node_loss,
@@ -199,7 +192,8 @@ def _tables(found: Optimum, problem: Problem, now: float | None) -> list[Table]:
         record = _record(plan)
         zones, cost = ", ".join(f"{zone} {n}".strip() for zone, n in record["zones"].items()), record["cost"]
         rows.append([
-            name, len(plan.bought), zones, monthly(cost), _change(cost, base), plan.limit,
+            name, len(plan.bought), zones, monthly(cost), _change(cost, base),
+            f"needs {plan.over_limit}" if plan.over_limit else plan.limit,
             *(record["usedPercent"].get(resource, "") for resource in (CPU, MEMORY)), record["daemonSetPercent"],
             plan.survives_node_loss, plan.unplaced.total(),
         ])  # fmt: skip

@@ -214,3 +214,18 @@ def test_pods_without_requests_are_pointed_out():
 
     assert result.steps[0].data["movedWithoutRequests"] == {"default/web": 1}
     assert any("request no CPU" in each for each in result.assumptions)
+
+
+@pytest.mark.parametrize(("priority", "removed", "pending"), [(-11, ["idle"], 1), (-10, [], 0)])
+def test_the_room_of_expendable_pods_counts_as_free(priority, removed, pending):
+    result = run(beside_a_busy_node([*app(), *an_app("spare", 4, ["busy"], priority=priority)]), DOWN)
+
+    assert (result.removed_nodes, result.summary.pending) == (removed, pending)
+
+
+@pytest.mark.parametrize(("free", "expected"), [(1, ["NoPlaceToMovePods"]), (2, [])])
+def test_bare_pods_that_are_safe_to_evict_need_room_together(free, expected):
+    bare = [annotated([a_pod(name, on="idle")], f"{CA}safe-to-evict", "true")[0] for name in "ab"]
+    result = run(beside_a_busy_node([*bare, *an_app("more", 4 - free, ["busy"])], cpu=8), DOWN)
+
+    assert (holds(result), result.summary.placed, result.summary.pending) == (expected, 0, 0)

@@ -213,3 +213,18 @@ def test_every_group_of_the_demo_has_bounds_and_a_price():
 
     assert {(each.bounds_from, each.price_from) for each in described} == {("autoscaler status", "built-in table")}
     assert all(each.min <= len(each.members) <= each.max and each.price_per_hour for each in described)
+
+
+@pytest.mark.parametrize(("patched", "added"), [(["n0"], 1), (["n0", "n1"], 0)])
+def test_a_new_node_has_a_patched_taint_only_if_its_whole_group_does(patched, added):
+    objects = [a_node("n0"), a_node("n1"), *an_app("web", 4, ["n0", "n1"])]
+    taint = {"patchNodes": {"nodes": patched, "taints": ["broken:NoExecute"]}}
+
+    assert run(objects, taint, {"scaleUp": {}}).summary.nodes_added == added
+
+
+def test_a_group_that_was_emptied_keeps_the_daemons_known_only_by_their_pods():
+    agent = an_app("agent", 1, ["n0"], "DaemonSet")[-1]
+    objects = [a_node("n0"), a_node("other", 0, group="other"), agent, *an_app("web", 1, ["n0"] * 3 + [None])]
+
+    assert run(objects, {"removeNodes": {"nodes": ["n0"]}}, {"scaleUp": {}}).scale_up == {"general": 2}

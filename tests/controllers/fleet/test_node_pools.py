@@ -91,3 +91,47 @@ def test_node_classes_are_not_kept():
 def test_a_malformed_pool_is_named():
     with pytest.raises(InputError, match=r"NodePool pool.*spec.limits: cpu: 'lots' is not a quantity"):
         parse_scenario(a_scenario(nodePools=[a_pool(limits={"cpu": "lots"})]))
+
+
+def test_min_values_is_not_modelled():
+    pool = a_pool(requires=[(INSTANCE_TYPE, "Exists")])
+    pool["spec"]["template"]["spec"]["requirements"][0]["minValues"] = 50
+
+    (gap,) = run(pods(), UP, nodePools=[pool]).not_modelled
+    assert "NodePool pool requires minValues 50" in gap.what
+
+
+def pooled(name, cpu=4, **labels):
+    return a_node(name, cpu, group="", labels={"karpenter.sh/nodepool": "pool"} | labels)
+
+
+DISRUPTION = {
+    "no rule": ({}, ["empty", "idle"], False),
+    "only when empty": ({"consolidationPolicy": "WhenEmpty"}, ["empty"], False),
+    "never": ({"consolidateAfter": "Never"}, [], False),
+    "a budget of none": ({"budgets": [{"nodes": "0"}]}, [], False),
+    "none underutilized": ({"budgets": [{"nodes": "0%", "reasons": ["Underutilized"]}]}, ["empty"], True),
+    "none drifted": ({"budgets": [{"nodes": "0", "reasons": ["Drifted"]}]}, ["empty", "idle"], False),
+    "at times": ({"budgets": [{"nodes": "0", "schedule": "@daily", "duration": "8h"}]}, ["empty", "idle"], True),
+    "one at a time": ({"budgets": [{"nodes": "10%"}]}, ["empty", "idle"], True),
+    "enough": ({"budgets": [{"nodes": "2"}]}, ["empty", "idle"], False),
+}
+
+
+@pytest.mark.parametrize(("disruption", "removed", "noted"), DISRUPTION.values(), ids=list(DISRUPTION))
+def test_disruption_rules_hold_nodes_or_are_noted(disruption, removed, noted):
+    objects = [pooled("empty"), pooled("idle"), pooled("busy", 8), *an_app("a", 4, ["busy"]), *an_app("b", 1, ["idle"])]
+    result = run(objects, {"scaleDown": {}}, nodePools=[a_pool(disruption=disruption)])
+
+    assert sorted(result.removed_nodes) == removed
+    assert any("disruption budgets of NodePool pool" in gap.what for gap in result.not_modelled) == noted
+
+
+def test_optimize_buys_only_what_the_pool_allows():
+    objects = [pooled("n0", **{INSTANCE_TYPE: "m4.xlarge", ARCH: "amd64"}), *an_app("web", 1, ["n0"])]
+    pool = a_pool(requires=[(INSTANCE_TYPE, "NotIn", "m5.large")])
+    step = {"optimize": {"candidates": ["m5.large", "m5.2xlarge"]}}
+    data = run(objects, step, nodePools=[pool], prices={"csv": PRICES}).steps[0].data
+
+    assert data["best"]["types"] == {"m5.2xlarge": 1}
+    assert data["candidates"][-1]["fitsNowhere"][0]["reason"] == "NodePool pool does not allow m5.large"

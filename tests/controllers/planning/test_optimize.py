@@ -7,6 +7,7 @@ from simulator.kube.node import ARCH, HOSTNAME, INSTANCE_TYPE, ZONE
 from tests.builders import (
     GROUP,
     REQUIRED,
+    a_budget,
     a_container,
     a_disk,
     a_node,
@@ -224,7 +225,31 @@ def test_a_group_maximum_that_is_too_low_is_named():
         nodeGroups=[{"name": "general", "max": 3}],
     )
 
-    assert result.steps[0].problem == "The best plan needs 4 nodes in general, whose max is 3."
+    assert result.steps[0].problem == "The best plan needs 4 nodes in group general, whose limit is 3 nodes."
+
+
+def test_a_plan_within_the_cluster_limits_beats_a_cheaper_one():
+    objects, step = old_nodes() + an_app("web", 2, on(3)), {"optimize": {"candidates": ["small", "large"]}}
+
+    for limits, types in (({}, {"small": 3}), ({"maxNodes": 2}, {"large": 1})):
+        assert run(objects, step, prices=PRICES, limits=limits).steps[0].data["best"]["types"] == types
+
+
+def test_a_plan_over_a_cluster_limit_is_not_applied():
+    step = {"optimize": {"candidates": ["large"], "apply": True}}
+    result = run(old_nodes() + an_app("web", 2, on(3)), step, prices=PRICES, limits={"maxCostPerHour": 0.3})
+
+    assert "$0.40 an hour in the cluster, whose limit is $0.30 an hour" in result.steps[0].problem
+    assert result.summary.nodes_added == 0
+
+
+@pytest.mark.parametrize(("available", "blocked"), [(2, False), (3, True)])
+def test_applying_names_a_budget_that_would_block_the_move(available, blocked):
+    objects = [*old_nodes(), *an_app("web", 2, on(3)), a_budget("web", minAvailable=available)]
+    step = optimized(objects, "large", apply=True).steps[0]
+
+    assert step.data["applied"]
+    assert ("budget default/web allows no disruption" in step.problem) == blocked
 
 
 @pytest.mark.parametrize(
