@@ -1,0 +1,39 @@
+"""kube-whatif's simulator.
+
+The public Python surface is `__all__` here and in `simulator.plugin_api`. Every other name may change.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from simulator.errors import Cancelled, InputError, RunError
+
+if TYPE_CHECKING:
+    from simulator.ingest import load_manifests, load_snapshot, snapshot_of
+    from simulator.report import run_markdown
+    from simulator.scenario import fit, inspect_snapshot, parse_scenario, read_scenario, run_scenario
+
+__all__ = [
+    "Cancelled",
+    "InputError",
+    "RunError",
+    "fit",
+    "inspect_snapshot",
+    "load_manifests",
+    "load_snapshot",
+    "parse_scenario",
+    "read_scenario",
+    "run_markdown",
+    "run_scenario",
+    "snapshot_of",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Imported on first use, so that a low layer can be imported without the ones above it."""
+    for package in ("ingest", "scenario", "report") if name in __all__ else ():
+        if name in (module := import_module(f"{__name__}.{package}")).__all__:
+            return getattr(module, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,37 @@
+import csv
+from html.parser import HTMLParser
+
+
+class _Form(HTMLParser):
+    def __init__(self):
+        super().__init__()
+        self.values, self._open = {}, None
+
+    def handle_starttag(self, tag, attributes):
+        found = dict(attributes)
+        if tag == "input" and "name" in found and (found.get("type") != "checkbox" or "checked" in found):
+            self.values[found["name"]] = found.get("value", "on")
+        elif tag in ("textarea", "select"):
+            self._name, self._open = found["name"], tag
+            self.values[self._name] = ""
+        elif tag == "option" and "selected" in found:
+            self.values[self._name], self._open = found.get("value", ""), None if "value" in found else tag
+
+    def handle_data(self, data):
+        if self._open in ("textarea", "option"):
+            self.values[self._name] += data.removeprefix("\n").replace("\n", "\r\n")
+
+    def handle_endtag(self, tag):
+        self._open = None
+
+
+def as_sent(response):
+    """The fields of a page as a browser would send them back."""
+    form = _Form()
+    form.feed(response.text)
+    return form.values
+
+
+def downloaded(client, address):
+    """The rows of a table's CSV, without its header."""
+    return list(csv.reader(client.get(address).text.splitlines()))[1:]

@@ -1,0 +1,131 @@
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from simulator.scenario import parse_scenario
+from tests.builders import a_budget, a_node, a_pod, a_scenario, an_app
+from tests.webapp.pages.forms import downloaded
+from webapp.runs.models import Run
+from webapp.runs.services import start_run
+from webapp.scenarios.services import create_scenario
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def a_cluster(size, name="web"):
+    nodes = [a_node(f"n{i}", 4, "ab"[i % 2], labels={"note": name}) for i in range(size)]
+    apps = [each for i in range(size) for each in an_app(f"{name}-{i}", 1, [f"n{i}"])]
+    return [*nodes, *apps, a_budget(f"{name}-0", maxUnavailable=0), a_pod("big", 99)]
+
+
+@pytest.fixture
+def addresses(imported, user, run_jobs):
+    """Call it with objects, to import them twice and run on them. It returns every page that shows them."""
+
+    def fill(objects, name="web"):
+        older, snapshot = (imported(objects, cluster=name, name=name) for _ in range(2))
+        documents = (
+            a_scenario({"drain": {"zone": "a"}}, {"scaleUp": {}}),
+            a_scenario({"fail": {}}, sweep={"each": "zone"}),
+        )
+        scenarios = [create_scenario(parse_scenario(each | {"metadata": {"name": name}}), user) for each in documents]
+        first, second = (start_run(snapshot, each, user).pk for each in scenarios)
+        run_jobs()
+        parts = (
+            "",
+            "?by=label:note",
+            "nodes/",
+            "nodes/n0/",
+            "workloads/",
+            f"workloads/default/{name}-0/",
+            "groups/",
+            "pending/",
+            "pods/default/big/",
+        )
+        return [
+            "/", "/fit/", "/ask/", "/snapshots/", "/scenarios/", "/runs/", f"/scenarios/{scenarios[0].pk}/",
+            *(f"/snapshots/{snapshot.pk}/{part}" for part in parts), f"/runs/{first}/", f"/runs/{second}/",
+            f"/runs/compare/?run={first}&run={second}", f"/snapshots/compare/?snapshot={older.pk}&snapshot={snapshot.pk}",
+        ]  # fmt: skip
+
+    return fill
+
+
+def test_names_from_a_dump_stay_text(signed_in, addresses):
+    pages = [signed_in.get(each, headers={"HX-Request": "true"}) for each in addresses(a_cluster(3, MARKUP), MARKUP)]
+
+    assert {page.status_code for page in pages} == {200}
+    assert all("&lt;img src=x" in page.text for page in pages)
+    assert not any(MARKUP in page.text for page in pages)
+
+
+def test_queries_do_not_grow_with_the_data(signed_in, addresses):
+    def queries(address):
+        signed_in.cookies.pop("whatif_snapshot", None)
+        with CaptureQueriesContext(connection) as captured:
+            assert signed_in.get(address).status_code == 200
+        return len(captured)
+
+    few = list(map(queries, addresses(a_cluster(2))))
+    addresses(a_cluster(3, "more"), "more")
+
+    assert list(map(queries, addresses(a_cluster(40, "most"), "most"))) == few
+
+
+def test_odd_parameters_never_fail_a_page(signed_in, addresses):
+    names = ("page", "fit", "by", "q", "snapshot", "run", "copy", "question", "nodes-sort", "nodes-page", "nodes-q")
+
+    for address in addresses(a_cluster(2)):
+        for value in ("-1", "²", "9" * 30, "\0"):
+            assert signed_in.get(address.partition("?")[0], dict.fromkeys(names, value)).status_code in (200, 302)
+
+
+def test_a_snapshot_without_nodes_has_pages(signed_in, imported):
+    snapshot = imported([a_pod("lonely")])
+
+    page = signed_in.get(f"/snapshots/{snapshot.pk}/pods/default/lonely/", headers={"HX-Request": "true"})
+
+    assert "no nodes available to schedule pods" in page.text
+    assert signed_in.get(f"/snapshots/{snapshot.pk}/").status_code == 200
+
+
+def test_a_table_is_searched_sorted_and_downloaded_by_its_address(signed_in, imported):
+    snapshot = imported([a_node("n1"), a_node("=n2", 2), a_node("other", 1), *an_app("web", 1, ["n1", "=n2", "other"])])
+
+    nodes = f"/snapshots/{snapshot.pk}/nodes/?nodes-csv=1"
+
+    assert [row[0] for row in downloaded(signed_in, f"{nodes}&nodes-sort=-5")] == ["other", "'=n2", "n1"]
+    assert [row[0] for row in downloaded(signed_in, f"{nodes}&nodes-q=OTH+general")] == ["other"]
+
+
+def test_a_finding_is_one_click_from_the_run_that_shows_it(signed_in, imported, run_jobs):
+    snapshot = imported(a_cluster(2))
+    assert "no eviction is allowed by default/web-0" in signed_in.get(f"/snapshots/{snapshot.pk}/").text
+
+    signed_in.post(f"/snapshots/{snapshot.pk}/findings/0/")
+    run_jobs()
+
+    assert Run.objects.get().verdict.startswith("Blocked")
+
+
+def test_two_snapshots_show_what_changed(signed_in, imported):
+    old, new = (
+        imported([a_node("n0"), *an_app("web", 1, ["n0"])]),
+        imported([a_node("n1"), *an_app("web", 2, ["n1"] * 2)]),
+    )
+
+    address = f"/snapshots/compare/?snapshot={old.pk}&snapshot={new.pk}&workloads-that-changed-csv=1"
+
+    assert downloaded(signed_in, address) == [["default/web", "Deployment", "changed", "1 → 2", "1 → 2", "0"]]
+
+
+def test_a_queued_run_can_be_cancelled_and_its_snapshot_is_protected(signed_in, imported):
+    snapshot = imported(a_cluster(2))
+    address = signed_in.post("/ask/now/?question=any-node").url
+    assert "Waiting for a worker" in signed_in.get(address).text
+
+    refusal = signed_in.post(f"/snapshots/{snapshot.pk}/delete/", follow=True)
+    page = signed_in.post(f"{address}cancel/", follow=True)
+
+    assert "1 run needs this snapshot" in refusal.text
+    assert "The run was cancelled" in page.text
