@@ -15,7 +15,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from simulator.errors import InputError
-from webapp.accounts.models import Reply
+from webapp.accounts.models import Reply, User
 from webapp.errors import Conflict
 from webapp.sealing import seal, unseal
 
@@ -28,12 +28,11 @@ def once(handler: Callable[..., Response], request: Request, *args: Any, **kwarg
         return handler(request, *args, **kwargs)
     if len(key) > LONGEST_KEY or not key.isprintable():
         raise InputError(f"must be up to {LONGEST_KEY} printable characters", field=HEADER, fix="Use a UUID.")
+    assert isinstance(request.user, User)
     fingerprint = _fingerprint(request)
     # The key commits with the work or not at all, and a twin of this request waits at the insert.
     with transaction.atomic():
-        reply, new = Reply.objects.get_or_create(
-            user_id=request.user.pk, key=key, defaults={"fingerprint": fingerprint}
-        )
+        reply, new = Reply.objects.get_or_create(user=request.user, key=key, defaults={"fingerprint": fingerprint})
         if new:
             response = handler(request, *args, **kwargs)
             reply.status, reply.sealed_body = response.status_code, seal(JSONRenderer().render(response.data).decode())

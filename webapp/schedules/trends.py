@@ -10,7 +10,7 @@ from webapp.schedules.models import VERDICTS, Rerun, Schedule, State
 
 MOST_RERUNS = 60
 MOST_WORKLOADS = 3
-_LEGEND = [(state.label, Rerun(state=state).signal) for state in (State.PASSED, State.FAILED)]
+_LEGEND = [(str(state.label), Rerun(state=state).signal) for state in (State.PASSED, State.FAILED)]
 
 
 def trend_charts(schedule: Schedule) -> list[Chart]:

@@ -47,3 +47,11 @@ def test_the_schema_knows_the_steps(schema):
 
     with pytest.raises(jsonschema.ValidationError):
         check(schema, document, a_scenario({"drain": {"nodes": 3}}))
+
+
+def test_the_browsable_page_needs_nothing_from_elsewhere_and_nothing_inline(signed_in):
+    page = signed_in.get("/api/v1/docs/").text
+    needed = re.findall(r'(?:src|href)="([^"]*)"', page)
+
+    assert len(needed) >= 4 and "<style" not in page and "<script>" not in page
+    assert all(url.startswith("/") and signed_in.get(url).status_code == 200 for url in needed)
