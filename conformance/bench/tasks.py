@@ -122,9 +122,9 @@ def optimize(subject: Subject) -> Figures:
     figures = {"nodes": found["best"]["nodes"], "above lower bound %": found["gapPercent"]} | costs(run)
     if subject.must_place is None:
         return figures
-    # Of types of one size, least-waste takes the cheaper, unless real nodes show that the other has more room.
-    in_use = [instance for _, _, instance in POOLS.values()]
-    grown = _least_waste(subject, [kind for kind in kinds if kind in in_use or not kind.startswith(("m6i", "c6i"))])
+    # Every type tried means packing every pod once more. These pods ask for about 3.5 GiB a core, so the c and r
+    # families waste far more than m; and of two types of one size, least-waste takes the cheaper or the one in use.
+    grown = _least_waste(subject, [kind for kind in kinds if kind.startswith("m6a") or kind == POOLS["general"][2]])
     ours, theirs = found["best"]["cost"], grown.answer["summary"]["costAfter"]
     if ours > theirs:
         raise ProductError(f"the best mix costs {ours} an hour, and least-waste's fleet only {theirs}")
@@ -165,11 +165,15 @@ def scale_up_mixed(subject: Subject) -> Figures:
 @task
 def scale_down_deep(subject: Subject) -> Figures:
     """At a threshold that makes most nodes candidates."""
-    return scale_down(subject, 0.8)
+    return _scale_down(subject, 0.8)
 
 
 @task
-def scale_down(subject: Subject, threshold: float = 0.5) -> Figures:
+def scale_down(subject: Subject) -> Figures:
+    return _scale_down(subject, 0.5)
+
+
+def _scale_down(subject: Subject, threshold: float) -> Figures:
     run = timed("run", snapshot=subject.snapshot, scenario=scenario({"scaleDown": {"utilizationThreshold": threshold}}))
     return {
         "nodes removed": run.answer["summary"]["nodesRemoved"],

@@ -103,8 +103,10 @@ def optimize(sim: Simulation, problem: Problem) -> Optimum:
 
 def _solve(sim: Simulation, problem: Problem) -> Optimum | Problem:
     """A smaller problem, if some nodes turn out to have to stay."""
-    groups = sim.fleet.groups()
-    wanted = [(group, kind) for group, now in problem.types_now.items() for kind in (*now, *problem.candidates)]
+    groups = sim.fleet.groups()  # a maximum that nobody gave is no limit on a fleet that is yet to be built
+    groups = {name: replace(g, max=sys.maxsize) if g.bounds_from == "default" else g for name, g in groups.items()}
+    roomiest_first = sorted(problem.types_now.items(), key=lambda each: -groups[each[0]].max)
+    wanted = [(group, kind) for group, now in roomiest_first for kind in (*now, *problem.candidates)]
     offers = {key: offer_of(sim, groups[key[0]], key[1]) for key in dict.fromkeys(wanted) if groups[key[0]].zones}
     if not offers:
         raise InputError("no node group has a zone left to grow in", fix="Give a group zones under nodeGroups.")
@@ -153,9 +155,7 @@ def _apply_pool_requirements(sim: Simulation, offers: list[Offer]) -> None:
 
 
 def _check_limits(sim: Simulation, groups: dict[str, Group], problem: Problem, plans: list[Plan]) -> None:
-    """A maximum that nobody gave is no limit on a fleet that is yet to be built."""
-    given = {name: replace(g, max=sys.maxsize) if g.bounds_from == "default" else g for name, g in groups.items()}
-    before = Allowance(sim, given, None, {node.name for node in problem.nodes})
+    before = Allowance(sim, groups, None, {node.name for node in problem.nodes})
     for plan in plans:
         after = before.copy()
         for each in plan.bought:
