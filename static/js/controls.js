@@ -65,6 +65,12 @@ on("change", "[data-read-into]", async (input) => {
   document.getElementById(input.dataset.readInto).value = texts.join("\n---\n");
 });
 
+// The pressed button is swapped away, so the keyboard goes on from the first of the ids that it names.
+document.addEventListener("htmx:afterSettle", ({ detail }) => {
+  const ids = detail.requestConfig?.triggeringEvent?.target?.dataset?.thenFocus?.split(" ") ?? [];
+  ids.map((id) => document.getElementById(id)).find((element) => element && !element.disabled)?.focus();
+});
+
 for (const failure of ["htmx:responseError", "htmx:sendError"]) {
   document.addEventListener(failure, ({ detail }) => {
     const notice = document.getElementById("connection");

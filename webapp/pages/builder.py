@@ -9,6 +9,7 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST
 
 from simulator.errors import InputError, RunError
@@ -142,7 +143,8 @@ def _show(
 def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     stored = get_object_or_404(Scenario, pk=pk) if pk else None
     if request.method == "GET":
-        return _show(request, stored, _start(request, stored), [])
+        document = _start(request, stored)
+        return _show(request, stored, document if user_of(request).can_edit else to_yaml(document), [])
     form, errors = request.POST, list[InputError]()
     action = form.get("action", "")
     draft = form["yaml"].replace("\r\n", "\n") if "yaml" in form else _from_form(form, errors)
@@ -164,14 +166,15 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         document = scenario_document(parsed)
         return _show(request, stored, to_yaml(document) if action == "yaml" else document, [])
     stored = update_scenario(stored, parsed) if stored else create_scenario(parsed, user_of(request))
-    if action == "run" and (snapshot := chosen_snapshot(request)):
+    snapshot = chosen_snapshot(request)
+    if action == "run" and snapshot:
         try:
             return redirect(start_run(snapshot, stored, user_of(request)))
         except (InputError, Conflict) as error:
             messages.error(request, f"Saved, but not run: {error}")
     else:
         messages.success(request, "Saved. Secrets, env values and commands in manifests are never kept.")
-    return redirect("scenario", stored.pk)
+    return redirect(reverse("scenario", args=[stored.pk], query={"snapshot": snapshot.pk} if snapshot else None))
 
 
 @needs(Role.VIEWER)
@@ -189,9 +192,9 @@ def matches(request: HttpRequest, position: int) -> HttpResponse:
         with borrowed_simulation(snapshot) as sim:
             names = step.chosen(Context(sim)) if isinstance(step, NodeStep) else [w.key for w in step.chosen(sim)]
         noun = "node" if base is NodeStep else "workload"
-        signal, text = "", f"Matches {counted(len(names), noun)} in the snapshot: {listed(names)}."
+        failed, text = False, f"Matches {counted(len(names), noun)} in the snapshot: {listed(names)}."
         if not names:
             text = "No nodes chosen yet. In a sweep, this step takes each variant's nodes."
     except InputError as error:
-        signal, text = "warning", f"In the snapshot, {error.problem}. {error.fix}"
-    return render(request, "scenarios/matches.html", {"signal": signal, "text": text})
+        failed, text = True, f"In the snapshot, {error.problem}. {error.fix}"
+    return render(request, "scenarios/matches.html", {"failed": failed, "text": text})

@@ -40,6 +40,7 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
     fields, newest = fields_of(FleetSettings, document, ""), usable_snapshots().filter(cluster=cluster).first()
     context = {
         "title": f"Node groups and prices of {cluster.name}",
+        "cluster": cluster,
         "snapshot": newest,
         "settings": fields,
         "errors": [error for error in errors if not place_error(error, fields)],

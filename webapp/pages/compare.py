@@ -14,7 +14,7 @@ from simulator.scenario.overview import Overview, WorkloadRow
 from simulator.scenario.result import RunResult
 from simulator.scenario.tables import Cell, Column, ColumnKind, Table, table
 from webapp.pages.common import explains_refusals, links_into, number_in, overview_of, usable_snapshots
-from webapp.pages.figures import a_month, changes, gib
+from webapp.pages.figures import a_month, changes
 from webapp.pages.tables import render_tables, views_of
 from webapp.runs.models import Run
 from webapp.runs.services import load_result
@@ -41,7 +41,7 @@ def _size(workload: WorkloadRow | None) -> tuple[int, float, float]:
     return (
         len(pods),
         max((pod.cpu for pod in pods), default=0) / 1000,
-        gib(max((pod.memory for pod in pods), default=0)),
+        round(max((pod.memory for pod in pods), default=0) / 2**30, 3),
     )
 
 
@@ -54,7 +54,7 @@ def _snapshot_tables(old: Overview, new: Overview) -> list[Table]:
     workloads: list[list[Cell]] = []
     for key in sorted(was.keys() | now.keys()):
         before, after = _size(was.get(key)), _size(now.get(key))
-        if before != after:
+        if before != after or (key in was) != (key in now):
             change = "new" if key not in was else "gone" if key not in now else "changed"
             workloads.append([*key, change, *map(_step, before, after)])
     old_groups, new_groups = ({each.name: each for each in side.groups} for side in (old, new))

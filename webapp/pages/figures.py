@@ -22,24 +22,26 @@ def gib(amount: int) -> float:
 
 def requested(label: str, resource: str, used: dict[str, int], size: dict[str, int]) -> Stat:
     percent = share(used.get(resource, 0), size.get(resource, 0))
-    note = f"of {describe_amount(resource, size.get(resource, 0))}"
-    return Stat(label, "none" if percent is None else f"{percent:.0f}%", note)
+    if percent is None:
+        return Stat(label, "unknown", "Nothing is allocatable")
+    return Stat(label, f"{percent:.0f}%", f"of {describe_amount(resource, size[resource])}")
 
 
 def digest_stats(digest: Digest) -> list[Stat]:
+    cost, why = (digest.cost, "Some nodes have no price") if digest.nodes else (None, "There are no nodes")
     return [
         Stat("Nodes", f"{digest.nodes:,}"),
         Stat("Pods", f"{digest.pods:,}"),
         Stat("Pending", f"{digest.pending:,}", signal="warning" * bool(digest.pending)),
         requested("CPU requested", CPU, digest.requested, digest.allocatable),
         requested("Memory requested", MEMORY, digest.requested, digest.allocatable),
-        Stat("Cost a month", a_month(digest.cost), "Some nodes have no price" * (digest.cost is None)),
+        Stat("Cost a month", a_month(cost), why * (cost is None)),
     ]
 
 
 def changes(old: Digest, new: Digest) -> str:
     steps = {"nodes": new.nodes - old.nodes, "pods": new.pods - old.pods, "pending": new.pending - old.pending}
-    parts = [f"{step:+,} {noun}" for noun, step in steps.items() if step]
+    parts = [f"{step:+,} {noun.removesuffix('s' * (abs(step) == 1))}" for noun, step in steps.items() if step]
     if old.cost is not None and new.cost is not None and new.cost != old.cost:
         parts.append(f"{'+' * (new.cost > old.cost)}{a_month(new.cost - old.cost)} a month")
     return ", ".join(parts) or "the same nodes, pods and cost"

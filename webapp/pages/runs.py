@@ -56,12 +56,15 @@ def _newest_for(run: Run) -> Snapshot:
 @require_GET
 def index(request: HttpRequest) -> HttpResponse:
     runs, search = (
-        Run.objects.select_related("snapshot").defer("scenario_json"),
+        Run.objects.select_related("snapshot__cluster").defer("scenario_json"),
         storable(request.GET.get("q", "").strip()),
     )
     if search:
         runs = runs.filter(
-            Q(scenario_name__icontains=search) | Q(verdict__icontains=search) | Q(snapshot__name__icontains=search)
+            Q(scenario_name__icontains=search)
+            | Q(verdict__icontains=search)
+            | Q(snapshot__name__icontains=search)
+            | Q(snapshot__cluster__name__icontains=search)
         )
     page = Paginator(runs, 25).get_page(request.GET.get("page"))
     return render(request, "runs/list.html", {"title": "Runs", "page": page, "search": search})

@@ -197,6 +197,7 @@ def place_error(error: InputError, fields: list[Field]) -> bool:
         return False
     innermost = max(holders, key=lambda each: len(each.name))
     text = str(error).removeprefix(innermost.name).lstrip(".: ")
+    text = re.sub(r"^\[(\d+)\]", lambda row: f"entry {int(row[1]) + 1}", text)
     innermost.error = text[:1].upper() + text[1:]
     for each in holders:
         each.is_set = True

@@ -15,7 +15,8 @@ from webapp.scenarios.models import Scenario
 from webapp.scenarios.services import create_scenario
 
 AWKWARD = a_scenario(
-    {"patchNodes": {"selector": "a in (b,c)", "labels": {"n": "1e3"}, "cordon": False, "taints": [{"key": "k", "effect": "NoExecute"}]}},
+    {"patchNodes": {"selector": "a in (b,c)", "labels": {"n": "1e3"}, "cordon": False,
+                    "taints": [{"key": "k", "effect": "NoExecute"}]}},
     {"patch": {"name": "web", "factor": {"cpu": 1.5}, "tolerations": [{"key": "spot", "operator": "Exists"}]}},
     {"drain": {"nodes": ["y", "012"], "force": False}},
     {"upgrade": {"group": "general", "maxSurge": "25%", "maxUnavailable": 2}},
@@ -140,3 +141,20 @@ def test_a_clusters_settings_reach_its_pages_and_its_runs(signed_in, imported, r
     assert "min 3 is above max 2" in refused.text
     assert "$1,460" in signed_in.get(f"/snapshots/{snapshot.pk}/groups/").text
     assert Run.objects.get().summary["costBefore"] == 2
+
+
+def test_saving_keeps_the_chosen_snapshot(signed_in, imported):
+    chosen, _newer = imported([a_node("n0")]), imported([a_node("n1")])
+    page = signed_in.get(f"/scenarios/new/?question=consolidate&snapshot={chosen.pk}")
+
+    saved = signed_in.post("/scenarios/new/", as_sent(page) | {"action": "save"}, follow=True)
+
+    assert as_sent(saved)["snapshot"] == str(chosen.pk)
+
+
+def test_an_error_in_a_row_names_the_row_and_takes_the_focus(signed_in):
+    form = as_sent(signed_in.get("/scenarios/new/?question=consolidate"))
+
+    page = signed_in.post("/scenarios/new/", form | {"action": "save", "spec.nodeGroups:count": "1"})
+
+    assert "autofocus>Entry 1: object missing required field name" in page.text

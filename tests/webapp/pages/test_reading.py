@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -5,6 +7,8 @@ from django.test.utils import CaptureQueriesContext
 from simulator.scenario import parse_scenario
 from tests.builders import a_budget, a_node, a_pod, a_scenario, an_app
 from tests.webapp.pages.forms import downloaded
+from webapp.accounts.models import Role
+from webapp.clusters.models import Cluster
 from webapp.runs.models import Run
 from webapp.runs.services import start_run
 from webapp.scenarios.services import create_scenario
@@ -45,7 +49,8 @@ def addresses(imported, user, run_jobs):
         return [
             "/", "/fit/", "/ask/", "/snapshots/", "/scenarios/", "/runs/", f"/scenarios/{scenarios[0].pk}/",
             *(f"/snapshots/{snapshot.pk}/{part}" for part in parts), f"/runs/{first}/", f"/runs/{second}/",
-            f"/runs/compare/?run={first}&run={second}", f"/snapshots/compare/?snapshot={older.pk}&snapshot={snapshot.pk}",
+            f"/runs/compare/?run={first}&run={second}",
+            f"/snapshots/compare/?snapshot={older.pk}&snapshot={snapshot.pk}",
         ]  # fmt: skip
 
     return fill
@@ -117,6 +122,59 @@ def test_two_snapshots_show_what_changed(signed_in, imported):
     address = f"/snapshots/compare/?snapshot={old.pk}&snapshot={new.pk}&workloads-that-changed-csv=1"
 
     assert downloaded(signed_in, address) == [["default/web", "Deployment", "changed", "1 → 2", "1 → 2", "0"]]
+
+
+def test_a_workload_without_pods_that_came_is_a_change(signed_in, imported):
+    old, new = imported([a_node("n0")]), imported([a_node("n0"), a_node("n1"), *an_app("idle", 1, [])])
+
+    address = f"/snapshots/compare/?snapshot={old.pk}&snapshot={new.pk}"
+
+    assert downloaded(signed_in, f"{address}&workloads-that-changed-csv=1")[0][:3] == [
+        "default/idle",
+        "Deployment",
+        "new",
+    ]
+    assert re.search(r"\+1 node\b", signed_in.get(address).text)
+
+
+def test_a_dump_without_nodes_is_not_free(signed_in, imported):
+    page = signed_in.get(f"/snapshots/{imported([a_pod('lonely')]).pk}/").text
+
+    for label in ("CPU requested", "Memory requested", "Cost a month"):
+        assert f"<dt>{label}</dt><dd>unknown</dd>" in page
+
+
+def test_a_pod_that_stays_pending_is_not_called_placed(signed_in, user, imported, run_jobs):
+    snapshot = imported([a_node("n0", 4), *an_app("web", 1, ["n0"])])
+    scenario = create_scenario(parse_scenario(a_scenario({"scale": {"name": "web", "replicas": 9}})), user)
+    run = start_run(snapshot, scenario, user)
+    run_jobs()
+
+    assert "placed its other pods on n0" in signed_in.get(run.get_absolute_url()).text
+
+
+def test_a_viewer_is_offered_nothing_that_would_be_refused(signed_in, user, addresses):
+    pages = addresses(a_cluster(2))
+    pages += ["/snapshots/new/", f"/clusters/{Cluster.objects.get().pk}/settings/", "/schedules/"]
+    pages.append(signed_in.post("/ask/now/?question=any-node").url)
+    user.role = Role.VIEWER
+    user.save()
+
+    for address in pages:
+        page = signed_in.get(address)
+        content = page.text.partition("<main")[2].replace('<form method="post" class="stack" id="settings"', "")
+        forms = re.findall(r'(?s)<form[^>]*method="post".*?</form>', content)
+        assert page.status_code == 200
+        assert not any("<button" in form for form in forms), address
+        assert not re.search(r'name="action"|href="/(ask|fit|snapshots/new|schedules/new)/', content), address
+
+
+def test_a_cluster_is_one_click_from_its_snapshots_and_runs(signed_in, addresses):
+    addresses(a_cluster(2))
+    run = Run.objects.first()
+
+    for address in ("/", "/snapshots/", "/runs/", run.get_absolute_url(), f"/snapshots/{run.snapshot_id}/"):
+        assert f'href="{run.snapshot.cluster.get_absolute_url()}"' in signed_in.get(address).text, address
 
 
 def test_a_queued_run_can_be_cancelled_and_its_snapshot_is_protected(signed_in, imported):
