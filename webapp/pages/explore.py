@@ -171,6 +171,7 @@ def pod(request: HttpRequest, pk: int, key: str) -> HttpResponse:
         "title": key,
         "pod": row,
         "workload": owner,
+        "node_url": links_into(snapshot)("node", row.node),
     }
     if request.headers.get("HX-Request"):
         try:

@@ -18,7 +18,9 @@ _MOST_BANDS, _MOST_BARS = 10, 20
 def run_stats(result: RunResult) -> list[Stat]:
     s, new = result.summary, result.summary.pending - result.summary.pending_before
     nodes = sum(group.after for group in result.groups)
-    moves = [f"{count:,} {verb}" for verb, count in (("added", s.nodes_added), ("removed", s.nodes_removed)) if count]
+    counts = {"added": s.nodes_added, "removed": s.nodes_removed}
+    counts |= {mark: sum(node.mark == mark for node in result.nodes) for mark in ("failed", "drained")}
+    moves = [f"{count:,} {verb}" for verb, count in counts.items() if count]
     if s.cost_before is None or s.cost_after is None:
         cost = "Some nodes have no price"
     else:

@@ -153,6 +153,21 @@ def test_a_pod_that_stays_pending_is_not_called_placed(signed_in, user, imported
     assert "placed its other pods on n0" in signed_in.get(run.get_absolute_url()).text
 
 
+@pytest.mark.parametrize(("step", "note"), [("fail", "1 failed"), ("drain", "1 drained")])
+def test_nodes_out_of_service_are_not_called_unchanged(signed_in, imported, run_jobs, step, note):
+    imported([a_node("n0"), a_node("n1")])
+    address = signed_in.post(f"/ask/now/?question={step}&node=n0").url
+    run_jobs()
+
+    assert re.search(rf'<dt>Nodes</dt><dd>\d+</dd><dd class="note">[^<]*{note}', signed_in.get(address).text)
+
+
+def test_a_pod_links_to_its_node(signed_in, imported):
+    base = f"/snapshots/{imported([a_node('n0'), a_pod('solo', nodeName='n0')]).pk}"
+
+    assert f'href="{base}/nodes/n0/"' in signed_in.get(f"{base}/pods/default/solo/").text
+
+
 def test_a_viewer_is_offered_nothing_that_would_be_refused(signed_in, user, addresses):
     pages = addresses(a_cluster(2))
     pages += ["/snapshots/new/", f"/clusters/{Cluster.objects.get().pk}/settings/", "/schedules/"]
