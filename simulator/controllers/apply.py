@@ -82,6 +82,9 @@ def _note_counted(sim: Simulation, document: Document) -> None:
 def apply_workload(sim: Simulation, document: Document, copied: bool = False) -> None:
     """`copied`: the manifest was rebuilt from what runs, so its pods have been admitted before."""
     workload = id_of(document)
+    if not copied and sim.cluster.knows("Namespace") and not sim.cluster.find("Namespace", workload.namespace):
+        sim.assume(f"Namespace {workload.namespace} does not exist, so it is created first, with no quota or limits.")
+        sim.cluster.put(from_document({"kind": "Namespace", "metadata": {"name": workload.namespace}}))
     if workload.kind == "Pod":
         if existing := sim.cluster.pods.get(workload.key):
             sim.delete(existing)

@@ -9,6 +9,9 @@ from simulator.cluster import Ints, Rows
 from simulator.framework.attempt import Attempt
 from simulator.framework.plugin import Finding
 
+# A rule about what a node is outweighs several about what happens to be on it.
+_ABOUT_THE_NODE = 10
+
 
 class Explained(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     pass
@@ -46,9 +49,8 @@ def _misses(attempt: Attempt) -> Rows:
     distance = np.zeros(nodes.size)
     for verdict in attempt.verdicts:
         for rejection in verdict.rejections:
-            # A rule about what the node is outweighs one about how full it is.
             weight = 1 + rejection.distance() if rejection.distance else 2.0
-            distance += rejection.nodes * (weight + (not rejection.preemption_may_help))
+            distance += rejection.nodes * (weight + _ABOUT_THE_NODE * (not rejection.preemption_may_help))
     unfit = nodes.present.copy()
     unfit[attempt.rows] = False
     rows = np.flatnonzero(unfit)

@@ -27,6 +27,8 @@ _FIXES = {
     "%$": "Write a whole number without quotes, or a percentage such as 25%.",
     "missing required field": "Add it.",
     "RFC3339": "Write it like 2025-01-31T12:00:00Z.",
+    "Expected `array": "Write it as a list, such as [a, b].",
+    "Expected `object": "Write it as a mapping, such as {key: value}.",
     "got `str`": "If it is a number or a boolean, remove the quotes.",
 }
 

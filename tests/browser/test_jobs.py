@@ -22,6 +22,8 @@ from tests.browser.actions import (
     verdict,
 )  # fmt: skip
 
+pytestmark = pytest.mark.xdist_group("browser")  # one server for them all
+
 
 @pytest.fixture
 def demo(visitor, site):
@@ -150,7 +152,9 @@ def test_a_cost_review(demo):
     expect(run_now(demo, "Which nodes can go?")).to_contain_text("3 nodes removed, $841 a month saved")
 
     set_up(demo, "Right-size requests")
-    fill(step(demo, 1), Recommendations="namespace;name;cpu;memory\nshop;storefront;100m;128Mi\nshop;catalog;50m;128Mi")
+    smaller = [f"fulfilment;{name};10m;32Mi" for name in ("orders", "inventory", "shipping", "notifications")]
+    smaller += [f"analytics;{name};10m;32Mi" for name in ("etl-worker", "event-consumer")]
+    fill(step(demo, 1), Recommendations="\n".join(["namespace;name;cpu;memory", *smaller]))
     removed = re.search(r"(\d+) nodes removed", run(demo).inner_text())
 
     assert int(removed[1]) > 3
@@ -190,7 +194,7 @@ def test_a_standing_headroom_watch_and_why_a_pod_is_pending(demo):
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_every_demois_accessible_at_1024_pixels(demo, scheme):
+def test_every_page_is_accessible_at_1024_pixels(demo, scheme):
     demo.emulate_media(color_scheme=scheme)
     demo.set_viewport_size({"width": 1024, "height": 768})
     demo.get_by_role("link", name="whatif-demo").click()

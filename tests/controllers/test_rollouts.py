@@ -152,3 +152,9 @@ def test_a_custom_resource_is_listed_as_not_modelled():
 def test_a_strategy_that_can_never_move_is_refused():
     with pytest.raises(InputError, match=r"Deployment default/web.*spec\.strategy\.rollingUpdate: maxSurge and"):
         run(THREE, apply(a_workload("web", spec=rolling(0, "0%"))))
+
+
+def test_a_namespace_that_does_not_exist_is_pointed_out():
+    result = run([*THREE, an_object("Namespace", "shop")], apply(a_workload("web", namespace="shpo")))
+
+    assert "Namespace shpo does not exist" in result.assumptions[0]

@@ -12,9 +12,11 @@ from django.urls import reverse
 from django.views.decorators.http import require_GET, require_POST
 
 from simulator.errors import InputError, suggestion
+from simulator.kube.meta import Document
 from simulator.report import run as tables
 from simulator.scenario import parse_scenario, scenario_document
 from simulator.scenario.result import RunResult
+from simulator.scenario.schema import Sweep
 from simulator.scenario.step import NodeStep
 from simulator.scenario.sweep import cases_of
 from simulator.scenario.words import sentences
@@ -167,6 +169,15 @@ def rerun(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(ask(request, _newest_for(run), run.scenario_document))
 
 
+def _target(sweep: Sweep | None, variant: str) -> Document:
+    """By zone, group or label rather than by node name, so that it still holds on a later snapshot."""
+    assert sweep
+    if sweep.each == "node":
+        return {"nodes": [variant]}
+    clauses = [sweep.selector.strip(), f"{sweep.label}={variant}" * (sweep.each == "label")]
+    return {"selector": ",".join(filter(None, clauses))} | ({} if sweep.each == "label" else {sweep.each: variant})
+
+
 @require_POST
 @explains_refusals
 def open_variant(request: HttpRequest, pk: int) -> HttpResponse:
@@ -183,7 +194,7 @@ def open_variant(request: HttpRequest, pk: int) -> HttpResponse:
     document["metadata"]["name"] = f"{run.scenario_name}: {name}"[:200]
     for entry, step in zip(document["spec"].get("steps", ()), case.scenario.steps, strict=True):
         if isinstance(step, NodeStep) and not step.has_target:
-            entry[step.key]["nodes"] = list(case.nodes or ())
+            entry[step.key] |= _target(scenario.spec.sweep, name)
     return redirect(ask(request, run.snapshot, document))
 
 

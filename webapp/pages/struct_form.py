@@ -85,6 +85,8 @@ def _unwrapped(info: inspect.Type, schema: Document) -> list[inspect.Type]:
 
 
 def _label(key: str) -> str:
+    if key == "openCost":
+        return "OpenCost"
     text = " ".join(_ACRONYMS.get(word, word) for word in re.sub(r"(?=[A-Z])", " ", key).lower().split())
     return text[0].upper() + text[1:]
 
