@@ -22,6 +22,10 @@ def money(amount: float) -> str:
     return f"{'-' * (amount < 0)}${abs(amount):,.{0 if abs(amount) >= 100 else 2}f}"
 
 
+def a_month(hourly: float | None) -> str:
+    return "unknown" if hourly is None else money(hourly * HOURS_PER_MONTH)
+
+
 def sentence(text: str) -> str:
     return text[:1].upper() + text[1:].rstrip(".") + "." if text else ""
 

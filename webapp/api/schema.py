@@ -12,6 +12,8 @@ from drf_spectacular.utils import OpenApiParameter
 
 from simulator import scenario as engine
 from simulator.scenario.capacity import CapacityResult
+from simulator.scenario.overview import Overview
+from simulator.scenario.tables import Table
 from webapp.api import idempotency
 from webapp.api.errors import ErrorSerializer
 
@@ -19,6 +21,8 @@ _COMPONENTS = "#/components/schemas/"
 SCENARIO_DOCUMENT = {"$ref": f"{_COMPONENTS}ScenarioDocument"}
 RUN_RESULT = {"$ref": f"{_COMPONENTS}RunResult"}
 INSPECTION = {"$ref": f"{_COMPONENTS}Inspection"}
+OVERVIEW = {"$ref": f"{_COMPONENTS}Overview"}
+TABLES = {"type": "array", "items": {"$ref": f"{_COMPONENTS}Table"}}
 ANSWER = {"anyOf": [{"$ref": f"{_COMPONENTS}{name}"} for name in ("FitResult", "CapacityResult")]}
 
 
@@ -48,6 +52,8 @@ def add_structs(result: dict[str, Any], **context: Any) -> dict[str, Any]:
         "ScenarioDocument": engine.scenario_schema(),
         "RunResult": msgspec.json.schema(engine.RunResult),
         "Inspection": msgspec.json.schema(engine.Inspection),
+        "Overview": msgspec.json.schema(Overview),
+        "Table": msgspec.json.schema(Table),
         "FitResult": msgspec.json.schema(engine.FitResult),
         "CapacityResult": msgspec.json.schema(CapacityResult),
     }

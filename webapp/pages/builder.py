@@ -27,7 +27,6 @@ from webapp.pages.common import (
     chosen_snapshot,
     explains_refusals,
     number_in,
-    overview_of,
     scenario_of,
     snapshot_choices,
     user_of,
@@ -40,6 +39,7 @@ from webapp.runs.models import Run
 from webapp.runs.services import start_run
 from webapp.scenarios.models import Scenario
 from webapp.scenarios.services import create_scenario, update_scenario
+from webapp.snapshots.services import overview_of
 
 _SETTINGS = tuple(key for key in declared(Spec) if key != "steps")
 _OWN_FIELDS_SHOWN = 3

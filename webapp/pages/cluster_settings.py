@@ -12,9 +12,10 @@ from simulator.errors import InputError
 from simulator.scenario.fleet_settings import FleetSettings, parse_fleet_settings
 from webapp.clusters.models import Cluster
 from webapp.clusters.services import update_cluster
-from webapp.pages.common import explains_refusals, overview_of, usable_snapshots
+from webapp.pages.common import explains_refusals, usable_snapshots
 from webapp.pages.struct_form import edit_rows, fields_of, place_error, read_form
 from webapp.pages.suggestions import suggestions
+from webapp.snapshots.services import overview_of
 
 
 @require_http_methods(["GET", "POST"])

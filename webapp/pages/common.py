@@ -20,7 +20,6 @@ from simulator.controllers.simulation import Simulation
 from simulator.errors import InputError
 from simulator.kube.meta import Document
 from simulator.scenario import parse_scenario
-from simulator.scenario.overview import Digest, Overview
 from webapp.accounts.models import User
 from webapp.errors import Conflict
 from webapp.jobs.files import Unreadable
@@ -32,7 +31,7 @@ from webapp.scenarios.models import Scenario
 from webapp.scenarios.services import unsaved_scenario
 from webapp.snapshots import overviews
 from webapp.snapshots.models import Snapshot
-from webapp.snapshots.services import load_contents
+from webapp.snapshots.services import load_contents, overview_of
 
 View = Callable[..., HttpResponse]
 _MOST_OFFERED = 100
@@ -82,23 +81,6 @@ def chosen_snapshot(request: HttpRequest) -> Snapshot | None:
 def snapshot_choices(chosen: Snapshot | None) -> list[Snapshot]:
     recent = list(usable_snapshots()[:_MOST_OFFERED])
     return recent if chosen is None or chosen in recent else [chosen, *recent]
-
-
-def _ensure_overview(snapshot: Snapshot) -> None:
-    if not overviews.is_stored(snapshot):
-        with _lock:
-            if not overviews.is_stored(snapshot):
-                overviews.store_overview(snapshot, load_contents(snapshot))
-
-
-def overview_of(snapshot: Snapshot) -> Overview:
-    _ensure_overview(snapshot)
-    return overviews.read_overview(snapshot)
-
-
-def digest_of(snapshot: Snapshot) -> Digest:
-    _ensure_overview(snapshot)
-    return overviews.read_digest(snapshot)
 
 
 @contextmanager

@@ -15,13 +15,15 @@ from simulator.report.run import grouped, monthly, tally
 from simulator.scenario.fit import fit_in
 from simulator.scenario.overview import PodRow, WorkloadRow
 from simulator.scenario.tables import Cell, ColumnKind, Table, table
-from webapp.pages.common import borrowed_simulation, explains_refusals, links_into, overview_of
-from webapp.pages.figures import a_month, gib, requested, share
+from simulator.scenario.words import a_month
+from webapp.pages.common import borrowed_simulation, explains_refusals, links_into
+from webapp.pages.figures import gib, requested, share
 from webapp.pages.fit_grid import fit_grids
 from webapp.pages.parts import Stat
 from webapp.pages.snapshots import frame, snapshot_or_404
 from webapp.pages.tables import TableView, render_tables
 from webapp.snapshots.models import Snapshot
+from webapp.snapshots.services import overview_of
 
 _POD_COLUMNS: dict[str, ColumnKind] = {"State": "text", "CPU (cores)": "number", "Memory (GiB)": "number"}
 _MOST_NODES_EXPLAINED = 600

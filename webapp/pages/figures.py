@@ -4,16 +4,12 @@ from __future__ import annotations
 
 from simulator.kube.quantity import CPU, MEMORY, describe_amount
 from simulator.scenario.overview import Digest
-from simulator.scenario.words import HOURS_PER_MONTH, money
+from simulator.scenario.words import a_month
 from webapp.pages.parts import Stat
 
 
 def share(part: int, whole: int) -> float | None:
     return round(100 * part / whole, 1) if whole else None
-
-
-def a_month(hourly: float | None) -> str:
-    return "unknown" if hourly is None else money(hourly * HOURS_PER_MONTH)
 
 
 def gib(amount: int) -> float:

@@ -13,13 +13,14 @@ from django.views.decorators.http import require_GET, require_POST
 from simulator.scenario.findings import Finding
 from webapp.demo import load_demo
 from webapp.jobs.files import Unreadable
-from webapp.pages.common import digest_of, usable_snapshots, user_of
+from webapp.pages.common import usable_snapshots, user_of
 from webapp.pages.figures import changes, digest_stats
 from webapp.pages.parts import Stat
 from webapp.pages.snapshots import import_context
 from webapp.runs.models import Run
 from webapp.schedules.models import VERDICTS, Rerun
 from webapp.snapshots.models import Snapshot
+from webapp.snapshots.services import digest_of
 
 
 @dataclass(frozen=True, slots=True)

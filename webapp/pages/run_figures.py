@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from simulator.scenario.result import RunResult, StepResult
 from simulator.scenario.tables import Cell, Table, table
+from simulator.scenario.words import a_month
 from webapp.pages import charts
-from webapp.pages.figures import a_month
 from webapp.pages.parts import Stat
 
 _PENDING, _LOST = "Still pending", "Not replaced"

@@ -27,7 +27,6 @@ from webapp.pages.common import (
     explains_refusals,
     links_into,
     number_in,
-    overview_of,
     usable_snapshots,
     user_of,
 )
@@ -41,6 +40,7 @@ from webapp.runs.models import Run
 from webapp.runs.services import load_result, start_run
 from webapp.scenarios.services import create_scenario
 from webapp.snapshots.models import Snapshot
+from webapp.snapshots.services import overview_of
 from webapp.text import storable
 
 _LONGEST_SCENARIO_SHOWN = 60_000

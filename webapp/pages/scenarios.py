@@ -14,7 +14,7 @@ from django.views.decorators.http import require_GET, require_POST
 
 from simulator.errors import InputError
 from simulator.scenario import read_scenario
-from webapp.pages.common import ask, chosen_snapshot, explains_refusals, overview_of, snapshot_choices, user_of
+from webapp.pages.common import ask, chosen_snapshot, explains_refusals, snapshot_choices, user_of
 from webapp.pages.gallery import QUESTIONS, starting_point
 from webapp.pages.yaml_text import to_yaml
 from webapp.runs.models import Run
@@ -22,6 +22,7 @@ from webapp.runs.services import start_run
 from webapp.scenarios.models import Scenario
 from webapp.scenarios.services import create_scenario, delete_scenario
 from webapp.snapshots.models import Snapshot
+from webapp.snapshots.services import overview_of
 
 
 def _snapshot_to_run_on(request: HttpRequest) -> Snapshot:

@@ -15,14 +15,14 @@ from simulator.errors import InputError
 from simulator.ingest import EXPORT_COMMAND, EXTRA_EXPORTS
 from simulator.scenario.overview import Overview
 from webapp.clusters.models import Cluster
-from webapp.pages.common import ask, digest_of, explains_refusals, overview_of, scenario_of, user_of
+from webapp.pages.common import ask, explains_refusals, scenario_of, user_of
 from webapp.pages.figures import digest_stats
 from webapp.pages.jobs import progress_context
 from webapp.pages.node_map import node_map
 from webapp.pages.parts import Link
 from webapp.scenarios.models import Scenario
 from webapp.snapshots.models import Snapshot
-from webapp.snapshots.services import create_snapshot, update_snapshot
+from webapp.snapshots.services import create_snapshot, digest_of, overview_of, update_snapshot
 
 
 def import_context() -> dict[str, Any]:

@@ -18,19 +18,12 @@ from simulator.scenario.step import about
 from simulator.scenario.steps.apply import cleaned
 from simulator.scenario.words import listed
 from webapp.jobs.models import Queue
-from webapp.pages.common import (
-    ask,
-    chosen_snapshot,
-    explains_refusals,
-    overview_of,
-    scenario_of,
-    snapshot_choices,
-    usable_snapshots,
-)
-from webapp.pages.compare import MOST_RUNS
+from webapp.pages.common import ask, chosen_snapshot, explains_refusals, scenario_of, snapshot_choices, usable_snapshots
 from webapp.pages.struct_form import fields_of, place_error, read_form
 from webapp.pages.suggestions import suggestions
+from webapp.runs.comparison import MOST_RUNS
 from webapp.snapshots.models import Snapshot
+from webapp.snapshots.services import overview_of
 
 
 class Question(Strict):

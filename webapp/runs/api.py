@@ -3,23 +3,28 @@ from __future__ import annotations
 from typing import Any
 
 import django_filters
+import msgspec
 from django.conf import settings
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from simulator.errors import InputError
+from simulator.errors import InputError, suggestion
+from simulator.report import run_report
+from simulator.report.csv import table_csv
 from simulator.report.junit import run_junit
 from simulator.scenario import parse_scenario
+from simulator.scenario.tables import Table
 from webapp.api.base import reference, stored_json, validated
-from webapp.api.schema import RUN_RESULT, SCENARIO_DOCUMENT
+from webapp.api.schema import RUN_RESULT, SCENARIO_DOCUMENT, TABLES
 from webapp.jobs.api import JobSerializer, JobViewSet
 from webapp.jobs.services import pin
 from webapp.runs import services
+from webapp.runs.comparison import MOST_RUNS, comparison_tables
 from webapp.runs.models import Run
 from webapp.scenarios.api import DocumentField
 from webapp.scenarios.models import Scenario
@@ -53,6 +58,10 @@ class RunFilter(django_filters.FilterSet):  # type: ignore[misc]
     class Meta:
         model = Run
         fields = ["status", "passed", "outcome", "pinned", "snapshot", "scenario"]
+
+
+class OthersSerializer(serializers.Serializer[Any]):
+    run = serializers.ListField(child=reference(Run.objects.all()), min_length=1, max_length=MOST_RUNS - 1)
 
 
 class RunViewSet(JobViewSet[Run]):
@@ -98,6 +107,26 @@ class RunViewSet(JobViewSet[Run]):
         run = self.get_object()
         return HttpResponse(run_junit(services.load_result(run), self._link(run)), content_type="application/xml")
 
+    @extend_schema(
+        parameters=[OpenApiParameter("table", str, required=True)], responses={(200, "text/csv"): OpenApiTypes.STR}
+    )
+    @action(detail=True)
+    def csv(self, request: Request, pk: str) -> HttpResponse:
+        """One table of the report, named by its title, with all of its rows."""
+        sections = run_report(services.load_result(self.get_object())).sections
+        tables = {each.title.lower(): each for each in sections if isinstance(each, Table)}
+        if (title := request.query_params.get("table", "").lower()) not in tables:
+            raise InputError(f"this run has no table {title!r}", field="table", fix=suggestion(title, tables, "Tables"))
+        return HttpResponse(table_csv(tables[title]), content_type="text/csv; charset=utf-8")
+
+    @extend_schema(parameters=[OthersSerializer], responses={200: TABLES})
+    @action(detail=True)
+    def comparison(self, request: Request, pk: str) -> HttpResponse:
+        """This run beside others, a column each. 409 unless all have succeeded."""
+        run, asked = self.get_object(), OthersSerializer(data=request.query_params)
+        asked.is_valid(raise_exception=True)
+        return stored_json(msgspec.json.encode(comparison_tables([run, *asked.validated_data["run"]])))
+
     @extend_schema(responses={200: SCENARIO_DOCUMENT})
     @action(detail=True)
     def scenario(self, request: Request, pk: str) -> HttpResponse:
@@ -106,7 +135,7 @@ class RunViewSet(JobViewSet[Run]):
 
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
         # A report has one format whatever was asked for, and its refusals are JSON.
-        return super().perform_content_negotiation(request, force or self.action in ("report", "junit"))
+        return super().perform_content_negotiation(request, force or self.action in ("report", "junit", "csv"))
 
     def _link(self, run: Run) -> str:
         page = run.get_absolute_url()

@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import Any
 
 import django_filters
+import msgspec
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema, extend_schema_field
@@ -14,11 +15,12 @@ from rest_framework.response import Response
 
 from simulator.errors import InputError
 from webapp.api.base import named, reference, stored_json, validated
-from webapp.api.schema import INSPECTION
+from webapp.api.schema import INSPECTION, OVERVIEW, TABLES
 from webapp.clusters.models import Cluster
 from webapp.jobs.api import JobSerializer, JobViewSet
 from webapp.jobs.services import pin
 from webapp.snapshots import services
+from webapp.snapshots.changes import change_tables
 from webapp.snapshots.models import MOST_AGE_MINUTES, Snapshot
 from webapp.snapshots.using import newest_snapshot
 
@@ -90,6 +92,10 @@ class SnapshotFilter(django_filters.FilterSet):  # type: ignore[misc]
         fields = ["status", "name", "pinned"]
 
 
+class SinceSerializer(serializers.Serializer[Any]):
+    since = reference(Snapshot.objects.all(), help_text="The earlier snapshot.")
+
+
 class SnapshotViewSet(JobViewSet[Snapshot]):
     """A cluster at one moment, and the import that made it. Newest first."""
 
@@ -125,3 +131,18 @@ class SnapshotViewSet(JobViewSet[Snapshot]):
     def inspection(self, request: Request, pk: str) -> HttpResponse:
         """The JSON of `whatif inspect`. 409 unless the import has succeeded."""
         return stored_json(services.inspection_json(self.get_object()))
+
+    @extend_schema(responses={200: OVERVIEW})
+    @action(detail=True)
+    def overview(self, request: Request, pk: str) -> HttpResponse:
+        """Its nodes, workloads, groups and pending pods, and its findings, each with the steps that show it."""
+        return stored_json(msgspec.json.encode(services.overview_of(self.get_object())))
+
+    @extend_schema(parameters=[SinceSerializer], responses={200: TABLES})
+    @action(detail=True)
+    def changes(self, request: Request, pk: str) -> HttpResponse:
+        """The workloads, groups and nodes that differ from those of another snapshot."""
+        snapshot, asked = self.get_object(), SinceSerializer(data=request.query_params)
+        asked.is_valid(raise_exception=True)
+        old, new = map(services.overview_of, (asked.validated_data["since"], snapshot))
+        return stored_json(msgspec.json.encode(change_tables(old, new)))

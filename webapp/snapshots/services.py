@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import tempfile
+import threading
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, BinaryIO, cast
@@ -14,17 +15,19 @@ from simulator import ingest
 from simulator import scenario as engine
 from simulator.errors import InputError, Progress
 from simulator.kube.snapshot import Snapshot as Contents
+from simulator.scenario.overview import Digest, Overview
 from webapp.accounts.models import User
 from webapp.clusters.services import cluster_named
 from webapp.jobs import files
 from webapp.jobs import services as jobs
 from webapp.jobs.execution import Columns
+from webapp.snapshots import overviews
 from webapp.snapshots.models import Snapshot
-from webapp.snapshots.overviews import store_overview
 from webapp.snapshots.uploads import store_uploads
 from webapp.text import storable
 
 CONTENTS, INSPECTION = "snapshot", "inspection"
+_making_overview = threading.Lock()
 
 
 def create_snapshot(
@@ -65,7 +68,7 @@ def import_upload(snapshot: Snapshot, progress: Progress) -> Columns:
     progress(0.8, "Checking disruption budgets")
     inspection = engine.inspect_snapshot(contents)
     progress(0.85, "Looking for problems")
-    store_overview(snapshot, contents)
+    overviews.store_overview(snapshot, contents)
     progress(0.9, "Storing the snapshot")
     with tempfile.TemporaryFile() as file:
         ingest.write_snapshot(contents, file)
@@ -94,6 +97,24 @@ def inspection_json(snapshot: Snapshot) -> bytes:
 
 def load_inspection(snapshot: Snapshot) -> engine.Inspection:
     return msgspec.json.decode(inspection_json(snapshot), type=engine.Inspection)
+
+
+def _ensure_overview(snapshot: Snapshot) -> None:
+    jobs.require_success(snapshot)
+    if not overviews.is_stored(snapshot):
+        with _making_overview:
+            if not overviews.is_stored(snapshot):
+                overviews.store_overview(snapshot, load_contents(snapshot))
+
+
+def overview_of(snapshot: Snapshot) -> Overview:
+    _ensure_overview(snapshot)
+    return overviews.read_overview(snapshot)
+
+
+def digest_of(snapshot: Snapshot) -> Digest:
+    _ensure_overview(snapshot)
+    return overviews.read_digest(snapshot)
 
 
 def update_snapshot(snapshot: Snapshot, user: User | None, *, name: str, cluster: str) -> Snapshot:
