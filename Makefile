@@ -30,6 +30,7 @@ lock: | $(BIN)/uv
 
 $(INSTALLED): requirements.lock pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -r requirements.lock -e .
+	$(BIN)/python -m compileall -q simulator webapp
 	@touch $@
 
 $(BIN)/uv:

@@ -35,6 +35,8 @@ class NodeTable:
         self._images: dict[str, dict[int, int]] | None = None
         self._vacant: list[int] = []
         self._rank: Ints | None = None
+        self.in_name_order = True
+        """Until a node is added, a lower row is an earlier name."""
         self._dense = DenseColumns()
         self.touched: list[int] = []
         """Rows whose resources changed, oldest first. It becomes a new list when everything must count as changed."""
@@ -175,6 +177,7 @@ class NodeTable:
             if not self._vacant:
                 self._grow()
             self.row_of[name], self._rank = self._vacant.pop(), None
+            self.in_name_order = False
         row = self.row_of[name]
         self._list_images(row, self._nodes[row], False)
         self._list_images(row, node, True)

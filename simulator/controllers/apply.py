@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -34,7 +33,7 @@ from simulator.controllers.workloads import WORKLOAD_KINDS, WorkloadId, ordinal
 from simulator.errors import InputError
 from simulator.kube.decode import convert, describe, from_document
 from simulator.kube.kinds import KINDS, is_kept
-from simulator.kube.meta import Document, KubeObject
+from simulator.kube.meta import Document, KubeObject, cloned
 from simulator.kube.pod import Pod
 from simulator.kube.workloads import BaseSpec, HorizontalPodAutoscaler, Job, Strategy, Workload, WorkloadSpec
 
@@ -43,7 +42,7 @@ _FIXED_SELECTOR = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")
 
 def in_namespace(manifests: Iterable[Document], namespace: str) -> list[Document]:
     """Copies, with the namespace filled in where it is missing."""
-    copies = copy.deepcopy(list(manifests))
+    copies = cloned(list(manifests))
     for document in copies:
         kind = KINDS.get(document["kind"])
         if kind and kind.type.namespaced and not document["metadata"].get("namespace"):
@@ -111,7 +110,7 @@ def new_revision(sim: Simulation, document: Document, copied: bool = False) -> t
     """Store the workload, but make no pod yet. Returns its rollout, and the injected containers carried over."""
     cluster, workload = sim.cluster, id_of(document)
     revision = name_suffix(cluster.next_serial()) + name_suffix(len(workload.name))
-    template = copy.deepcopy(spec_of(document)["template"])
+    template = cloned(spec_of(document)["template"])
     if carried := inject(sim.workloads, cluster, workload, template["spec"]):
         sim.assume("Containers that live pods have and their template lacks are injected into the new pods too.")
     template.setdefault("metadata", {}).setdefault("annotations", {})[REVISION] = revision
@@ -233,7 +232,7 @@ def _store(sim: Simulation, document: Document, revision: str, replicas: int) ->
             ("fulSet", "monSet")
         ) else {}
     name = f"{workload.name}-{revision}"
-    child_spec = copy.deepcopy(spec)
+    child_spec = cloned(spec)
     if workload.kind == "CronJob":
         kind, labels = "Job", {"job-name": name, "batch.kubernetes.io/job-name": name}
     else:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from itertools import takewhile
 
 from simulator.cluster import Cluster
@@ -11,7 +10,7 @@ from simulator.controllers.claims import create_claim
 from simulator.controllers.workloads import WorkloadId, Workloads
 from simulator.kube.admission import containers_of
 from simulator.kube.kinds import KINDS
-from simulator.kube.meta import Document, KubeObject
+from simulator.kube.meta import Document, KubeObject, cloned
 from simulator.kube.pod import Pod
 from simulator.kube.podspec import PodSpec
 from simulator.kube.storage import PersistentVolumeClaim
@@ -71,7 +70,7 @@ def add_missing(spec: Document, parts: Document) -> list[str]:
     added = []
     for part, entries in parts.items():
         if new := [e for e in entries if e.get("name") not in (volumes if part == "volumes" else containers)]:
-            spec[part] = [*spec.get(part, ()), *copy.deepcopy(new)]
+            spec[part] = [*spec.get(part, ()), *cloned(new)]
             added += [entry.get("name", "") for entry in new if part != "volumes"]
     return added
 
@@ -131,7 +130,7 @@ def _take_claim_templates(cluster: Cluster, live: Pod, spec: Document) -> list[D
 def pod_from(
     template: Document, namespace: str, owner: Document | None, labels: dict[str, str] | None = None
 ) -> Document:
-    pod: Document = {"metadata": {}, "spec": {}} | copy.deepcopy(template)
+    pod: Document = {"metadata": {}, "spec": {}} | cloned(template)
     meta = pod["metadata"]
     meta |= {"namespace": namespace, "labels": meta.get("labels", {}) | (labels or {})}
     if owner:
@@ -158,9 +157,9 @@ def _tolerate_as_daemon(spec: Document) -> None:
 def stateful_blueprint(cluster: Cluster, workload: Document, base: Document, number: int) -> tuple[Blueprint, str]:
     """One pod of a StatefulSet and its name. Its claims are created if they do not exist."""
     namespace, name = workload["metadata"]["namespace"], f"{workload['metadata']['name']}-{number}"
-    pod = copy.deepcopy(base)
+    pod = cloned(base)
     pod["metadata"]["labels"] |= {POD_NAME_LABEL: name, POD_INDEX_LABEL: str(number)}
-    for template in copy.deepcopy(workload["spec"].get("volumeClaimTemplates", [])):
+    for template in cloned(workload["spec"].get("volumeClaimTemplates", [])):
         meta = template.get("metadata", {})
         volume, claim = meta.get("name", ""), f"{meta.get('name', '')}-{name}"
         create_claim(cluster, template | {"metadata": meta | {"name": claim, "namespace": namespace}})

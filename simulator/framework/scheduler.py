@@ -206,8 +206,9 @@ class Scheduler:
             if (scores := extender.scores(attempt)) is not None:
                 totals += scores * extender.config.weight
                 attempt.scores.append((extender.name, extender.config.weight, scores))
-        totals *= cluster.nodes.size
-        totals -= cluster.nodes.rank.take(rows)  # ties go to the first name
+        if not cluster.nodes.in_name_order:  # ties go to the first name
+            totals *= cluster.nodes.size
+            totals -= cluster.nodes.rank.take(rows)
         return int(rows[totals.argmax()])
 
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from datetime import datetime
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 import msgspec
 
 from simulator.errors import InputError
 from simulator.kube.redact import redact
 
+T = TypeVar("T")
 Document = dict[str, Any]
 """An object as JSON holds it."""
 
@@ -108,6 +109,12 @@ def parse_json(raw: Json) -> Any:
 def parse_document(raw: Json) -> Document:
     document: Document = without_nulls(parse_json(raw))
     return document
+
+
+def cloned(value: T) -> T:
+    """A deep copy of plain JSON values, ten times as fast as the general one."""
+    clone: T = msgspec.json.decode(msgspec.json.encode(value))
+    return clone
 
 
 def without_nulls(value: Any) -> Any:

@@ -128,6 +128,8 @@ class InterPodAffinity(Plugin):
         return any(rule.kind == "affinity" for rule in shape.rules)
 
     def filter(self, pod: Pod, cluster: Cluster) -> list[Rejection]:
+        if not (pod.shape.rules or rules_about(cluster, pod.shape)):
+            return []
         around, rejections = _Neighbours(cluster, pod.shape), []
         if around.wanted:
             first = around.may_go_first() and not any(counts.any() for _, counts in around.friends)
@@ -158,12 +160,12 @@ class InterPodAffinity(Plugin):
         for rule, holders in rules_about(cluster, pod.shape):
             if weight := self._args.hard_pod_affinity_weight if rule.kind == "affinity" else rule.weight:
                 pulls.append((weight, rule.term.topology_key, holders))
-        if not any(column for _, _, column in pulls):
+        if not (pulls and any(column for _, _, column in pulls)):
             return None
         raw = np.zeros(len(rows), np.int64)
         for weight, key, column in pulls:
             raw += weight * cluster.nodes.domain_totals(key, column).take(rows)
-        lowest = int(raw.min())
-        span = int(raw.max()) - lowest
+        lowest = raw.item(raw.argmin())
+        span = raw.item(raw.argmax()) - lowest
         scores: Ints | int = (MAX_SCORE * ((raw - lowest) / span)).astype(np.int64) if span else 0
         return scores

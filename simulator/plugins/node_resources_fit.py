@@ -77,8 +77,8 @@ class NodeResourcesFit(Plugin):
                 continue
             reason, explain = _reason(resource), partial(_shortfall, cluster, resource, amount)
             distance = partial(_share_missing, free, amount)
-            too_small = nodes.allocatable(resource) < amount
-            if resource != PODS and np.count_nonzero(too_small):
+            if resource != PODS and amount > _smallest(cluster, resource):
+                too_small = nodes.allocatable(resource) < amount
                 rejections.append(Rejection(too_small, reason, False, explain, distance))
                 short &= ~too_small
             rejections.append(Rejection(short, reason, True, explain, distance))
@@ -94,6 +94,11 @@ class NodeResourcesFit(Plugin):
         args = self._args
         named = resource in args.ignored_resources or resource.partition("/")[0] in args.ignored_resource_groups
         return named and is_extended(resource)
+
+
+@cached_on("Node")
+def _smallest(cluster: Cluster, resource: str) -> int:
+    return int(cluster.nodes.allocatable(resource).min(where=cluster.nodes.present, initial=2**62))
 
 
 @cached_on()

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simulator.cluster import Cluster, Ints, Rows, cached_on
 from simulator.errors import InputError
@@ -140,23 +141,17 @@ class PodTopologySpread(Plugin):
             return None
         judged = nodes_with_labels(cluster, required_keys).take(rows) if required_keys else None
         kept = rows if judged is None else rows[judged]
-        crowding = np.full(len(kept), 0.0)
-        for spread in spreads:
-            key, counts = spread.written.topology_key, spread.per_node(cluster)
-            label = cluster.nodes.label(key)
-            codes = label.codes.take(kept)
-            if key == HOSTNAME:
-                per_pod = 0.0 if hosts_look_empty else math.log(len(kept) + 2)
-                term = counts.take(kept) * per_pod + (spread.written.max_skew - 1)
-                crowding += term * (codes > 0)
-            else:
-                totals = label.totals(counts * domains_of(cluster, pod.shape, spread, required_keys).counted)
-                by_domain = totals * math.log(np.count_nonzero(np.bincount(codes)) + 2) + (spread.written.max_skew - 1)
-                by_domain[0] = 0
-                crowding += by_domain.take(codes)
-        raw = (crowding + 0.5).astype(np.int64)
-        most = int(raw.max(initial=0))
-        scores: Ints = (most + int(raw.min()) - raw) * MAX_SCORE // most if most else raw + MAX_SCORE
+        crowding = _crowding(cluster, pod.shape, spreads[0], required_keys, kept)
+        for spread in spreads[1:]:
+            crowding += _crowding(cluster, pod.shape, spread, required_keys, kept)
+        crowding += 0.5
+        scores = crowding.astype(np.int64)
+        if most := scores.item(scores.argmax()) if len(scores) else 0:
+            np.subtract(most + scores.item(scores.argmin()), scores, out=scores)
+            scores *= MAX_SCORE
+            scores //= most
+        else:
+            scores += MAX_SCORE
         if judged is None:
             return scores
         everyone = np.zeros(len(rows), np.int64)
@@ -166,6 +161,29 @@ class PodTopologySpread(Plugin):
     def _balances(self, pod: Pod, cluster: Cluster) -> list[_Balance]:
         spreads, required_keys = _constraints(cluster, self, pod.shape, "DoNotSchedule")
         return [_Balance(cluster, pod.shape, spread, required_keys) for spread in spreads]
+
+
+def _crowding(
+    cluster: Cluster, shape: Shape, spread: Spread, required_keys: tuple[str, ...], rows: Rows
+) -> NDArray[np.float64]:
+    """One constraint's part of each row's raw score; 0 for a node that lacks its label."""
+    key, allowance, counts = spread.written.topology_key, spread.written.max_skew - 1, spread.per_node(cluster)
+    label = cluster.nodes.label(key)
+    if key == HOSTNAME:
+        crowding = counts.take(rows) * math.log(len(rows) + 2)
+        crowding += allowance
+        return crowding if _all_labelled(cluster, key) else crowding * (label.codes.take(rows) > 0)
+    codes, counted = label.codes.take(rows), domains_of(cluster, shape, spread, required_keys).counted
+    occupied = (counts > 0).nonzero()[0]
+    by_domain = np.bincount(label.codes[occupied], counts[occupied] * counted[occupied], len(label.values))
+    weighted: NDArray[np.float64] = by_domain * math.log(np.count_nonzero(np.bincount(codes)) + 2) + allowance
+    weighted[0] = 0
+    return weighted.take(codes)
+
+
+@cached_on("Node")
+def _all_labelled(cluster: Cluster, key: str) -> bool:
+    return int(np.count_nonzero(nodes_with_labels(cluster, (key,)))) == len(cluster.nodes)
 
 
 @cached_on("Service", "ReplicaSet", "StatefulSet", "ReplicationController")
