@@ -196,6 +196,8 @@ class Scheduler:
             try:
                 rebuilt = attempt.nodes_rebuilt
                 scores = score_rebuilt(plugin, pod, cluster, rows) if rebuilt else plugin.score(pod, cluster, rows)
+                if isinstance(scores, list | tuple):
+                    scores = np.array(scores)
                 if isinstance(scores, np.ndarray):
                     totals += scores if weight == 1 else scores * weight
             except Exception as error:

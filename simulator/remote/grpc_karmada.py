@@ -19,10 +19,10 @@ from simulator.ingest import clean_manifests
 from simulator.kube.decode import convert
 from simulator.kube.meta import Document, Part, Time
 from simulator.kube.pod import Pod
-from simulator.kube.quantity import CPU, MEMORY, STORAGE
 from simulator.kube.snapshot import Snapshot
 from simulator.remote.grpc_messages import karmada
 from simulator.remote.grpc_requests import Installation, NotFound, while_wanted
+from simulator.scenario.capacity import gaps_of
 
 _LARGEST = 2**31 - 1
 _REVISION = "deployment.kubernetes.io/revision"
@@ -34,15 +34,16 @@ class Estimator:
 
     def MaxAvailableReplicas(self, request: Any, context: Any) -> Any:
         sim, wanted = self._simulation(request, context), request.replicaRequirements
-        room = count_replicas(sim, _replicas(sim, wanted, wanted.namespace, "replica", 1), None)
-        _describe(context, sim.cluster.snapshot, sim.scheduler.standing_gaps())
+        member = _replicas(sim, wanted, wanted.namespace, "replica", 1)
+        room = count_replicas(sim, member, None)
+        _describe(context, sim.cluster.snapshot, _gaps(sim, [member]))
         return karmada.MaxAvailableReplicasResponse(maxReplicas=min(room.replicas, _LARGEST))
 
     def MaxAvailableComponentSets(self, request: Any, context: Any) -> Any:
         sim = self._simulation(request, context)
         members = _components(sim, request.components, request.namespace)
         sets = fill_with_sets(sim, members, None).sets if members else 0
-        _describe(context, sim.cluster.snapshot, sim.scheduler.standing_gaps())
+        _describe(context, sim.cluster.snapshot, _gaps(sim, members))
         return karmada.MaxAvailableComponentSetsResponse(maxSets=min(sets, _LARGEST))
 
     def GetUnschedulableReplicas(self, request: Any, context: Any) -> Any:
@@ -81,6 +82,11 @@ class Estimator:
         return sim
 
 
+def _gaps(sim: Simulation, members: list[Replicas]) -> list[str]:
+    found = sim.scheduler.standing_gaps() + [what for member in members for what in gaps_of(sim, member)]
+    return list(dict.fromkeys(found))
+
+
 def _describe(context: Any, snapshot: Snapshot, gaps: list[str]) -> None:
     """Karmada's replies have no field for what an answer rests on."""
     said = [("whatif-not-modelled", gap[:400].encode("ascii", "replace").decode()) for gap in gaps[:8]]
@@ -115,7 +121,7 @@ def _pod_spec(requirements: Any) -> Document:
     claim = requirements.nodeClaim
     quantities = {name: karmada.Quantity.FromString(raw) for name, raw in requirements.resourceRequestBytes.items()}
     requests = {name: each.string or "0" for name, each in sorted((quantities or requirements.resourceRequest).items())}
-    limits = {name: amount for name, amount in requests.items() if name not in (CPU, MEMORY, STORAGE)}
+    limits = dict(requests)  # Karmada sends none; these are the least that a pod could state
     tolerations = [karmada.Toleration.FromString(raw) for raw in claim.tolerationsBytes] or claim.tolerations
     spec: Document = {
         "containers": [{"name": "replica", "image": "replica", "resources": {"requests": requests, "limits": limits}}],

@@ -110,7 +110,7 @@ def capacity_in(
         for member in members:
             sim.pulse()
             answers.append(_alone(sim, member, scale_up, limit))
-            for what in _gaps_of(sim, member):
+            for what in gaps_of(sim, member):
                 found.setdefault(what, {})[member.workload.key] = None
         whole = _as_sets(sim, members, scale_up, limit) if sets else None
     used = {name for each in answers for name in each.nodes if name in cluster.nodes}
@@ -238,7 +238,7 @@ def _each(total: float | None, count: int) -> float | None:
     return round(total / count, 6) if count and total is not None else None
 
 
-def _gaps_of(sim: Simulation, member: Replicas) -> list[str]:
+def gaps_of(sim: Simulation, member: Replicas) -> list[str]:
     start = len(sim.cluster.log)
     with sim.cluster.fork():
         pod = member.create(0)

@@ -12,6 +12,7 @@ from simulator.cluster import Cluster
 from simulator.controllers.apply import apply_settings, first_pod, in_namespace
 from simulator.controllers.simulation import Simulation
 from simulator.errors import InputError, suggestion
+from simulator.framework.attempt import Attempt
 from simulator.framework.explain import NodeFit, node_fits, smallest_change
 from simulator.framework.plugin import Preemption
 from simulator.framework.scheduler import Scheduler
@@ -82,6 +83,8 @@ def fit_in(
 
     def judge(pod: Pod, name: str, kind: str) -> None:
         answers.append(_fit(sim, pod, name, kind, rows))
+        if sim.scheduler.gang_of(pod, sim.cluster) is not None:
+            found.setdefault("fit judges one pod, not whether its whole gang lands; ask a run", {})[name] = None
         for gap in gaps(sim, History(sim), [pod]):
             found.setdefault(gap.what, {}).update(dict.fromkeys([name] if gap.pods else []))
 
@@ -118,9 +121,19 @@ def _as_pending(sim: Simulation, key: str) -> Iterator[Pod]:
         yield pod
 
 
+def _late_refusal(sim: Simulation, attempt: Attempt) -> str | None:
+    with sim.cluster.fork():
+        bound = sim.scheduler.bind(attempt)
+        if isinstance(bound, str):
+            return bound
+        return sim.scheduler.permit(bound, sim.cluster) if sim.scheduler.gang_of(bound, sim.cluster) is None else None
+
+
 def _fit(sim: Simulation, pod: Pod, name: str, kind: str, rows: int | None) -> PodFit:
     attempt, total = sim.scheduler.attempt(pod, sim.cluster), len(sim.cluster.nodes)
     outcome = "" if attempt.node else sim.scheduler.preempt(attempt)
+    if attempt.node and (refusal := _late_refusal(sim, attempt)):
+        attempt.node, attempt.refusal, attempt.rows = "", refusal, attempt.rows[:0]
     plan = None
     if isinstance(outcome, Preemption):
         plan = PreemptionPlan(outcome.node, [victim.key for victim in outcome.victims], outcome.budget_violations)

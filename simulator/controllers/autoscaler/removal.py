@@ -43,6 +43,7 @@ class Removal:
         self._preference = preference
         self._sim, self._node, self._expendable_below = sim, node, expendable_below
         self._waiting: list[tuple[Pod, Pod]] = []
+        self._moved: list[tuple[Pod, Pod]] = []
         self._unreplaced: list[Pod] = []
 
     def attempt(self) -> Holder | None:
@@ -53,7 +54,7 @@ class Removal:
                 for pod in filter(is_daemon, self._sim.cluster.pods_on(self._node)):
                     self._sim.delete(pod)
                 remove_node(self._sim, self._node, CAUSE)
-                holder = self._place_waiting(until_stuck=True) or self._room_for_unreplaced()
+                holder = self._place_waiting(until_stuck=True) or self._not_permitted() or self._room_for_unreplaced()
             if not holder:
                 fork.commit()
         return holder
@@ -81,6 +82,7 @@ class Removal:
                 continue
             if replacement := sim.evict(pod, CAUSE):
                 self._waiting.append((pod, replacement))
+                self._moved.append((pod, replacement))
             else:
                 self._unreplaced.append(pod)
             for budget in budgets_covering(sim.cluster, pod.shape):
@@ -101,6 +103,15 @@ class Removal:
             self._waiting = still
             if len(still) in (0, before) and not (still and self._sim.release_held()):
                 return self._homeless(*still[0]) if still else None
+
+    def _not_permitted(self) -> Holder | None:
+        """Asked once all have landed, so that a gang is judged whole."""
+        sim = self._sim
+        for pod, replacement in self._moved:
+            landed = sim.cluster.pods.get(replacement.key)
+            if landed and landed.node and (refusal := sim.scheduler.permit(landed, sim.cluster)):
+                return Holder(Hold("NoPlaceToMovePods", refusal, "Satisfy the plugin that refuses it."), pod)
+        return None
 
     def _room_for_unreplaced(self) -> Holder | None:
         """The autoscaler wants room even for the pods that nothing brings back, and for all of them at once."""
