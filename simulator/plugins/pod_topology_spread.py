@@ -3,7 +3,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -165,7 +165,7 @@ class PodTopologySpread(Plugin):
 
 def _crowding(
     cluster: Cluster, shape: Shape, spread: Spread, required_keys: tuple[str, ...], rows: Rows
-) -> NDArray[np.float64]:
+) -> NDArray[np.floating[Any]]:
     """One constraint's part of each row's raw score; 0 for a node that lacks its label."""
     key, allowance, counts = spread.written.topology_key, spread.written.max_skew - 1, spread.per_node(cluster)
     label = cluster.nodes.label(key)
@@ -176,7 +176,7 @@ def _crowding(
     codes, counted = label.codes.take(rows), domains_of(cluster, shape, spread, required_keys).counted
     occupied = (counts > 0).nonzero()[0]
     by_domain = np.bincount(label.codes[occupied], counts[occupied] * counted[occupied], len(label.values))
-    weighted: NDArray[np.float64] = by_domain * math.log(np.count_nonzero(np.bincount(codes)) + 2) + allowance
+    weighted: NDArray[np.floating[Any]] = by_domain * math.log(np.count_nonzero(np.bincount(codes)) + 2) + allowance
     weighted[0] = 0
     return weighted.take(codes)
 
