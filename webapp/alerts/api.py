@@ -98,5 +98,5 @@ class DeliveryViewSet(RowViewSet[Delivery]):
     @extend_schema(request=None, responses={202: DeliverySerializer})
     @action(detail=True, methods=["post"])
     def retry(self, request: Request, pk: str) -> Response:
-        """409 unless it has failed."""
+        """409 unless it has failed, or once a newer alert of its schedule has been delivered."""
         return Response(DeliverySerializer(services.retry(self.get_object())).data, 202)

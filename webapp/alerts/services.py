@@ -51,7 +51,11 @@ def send_test(destination: Destination) -> Delivery:
 
 
 def retry(delivery: Delivery) -> Delivery:
-    """One more attempt, now."""
+    """One more attempt, now, unless it would arrive as the last word on a verdict that has changed since."""
+    if delivery.status == Delivery.Status.FAILED and (schedule := delivery.event.get("schedule")):
+        newer = delivery.destination.deliveries.filter(pk__gt=delivery.pk, event__schedule__id=schedule["id"])
+        if newer.filter(status=Delivery.Status.DELIVERED).exists():
+            raise Conflict("A newer alert of this schedule has been delivered, so this one is out of date.")
     undelivered = Delivery.objects.filter(pk=delivery.pk, status=Delivery.Status.FAILED)
     if not undelivered.update(status=Delivery.Status.PENDING, due_at=timezone.now()):
         raise Conflict(f"This alert is {delivery.status}. Only a failed one can be sent again.")

@@ -24,6 +24,9 @@ def create_schedule(user: User | None, **fields: Any) -> Schedule:
 @transaction.atomic
 def update_schedule(schedule: Schedule, destinations: Sequence[Destination] | None = None, **fields: Any) -> Schedule:
     """Takes the model's fields. What is not given stays as it is."""
+    if schedule.pk and fields.get("cluster", schedule.cluster) != schedule.cluster and schedule.reruns.exists():
+        problem = f"its verdicts are about {schedule.cluster}"
+        raise InputError(problem, field="cluster", fix="Add a schedule for the other cluster.")
     for name, value in fields.items():
         setattr(schedule, name, checked(Schedule, name, value) if name in _PLAIN_FIELDS else value)
     _check(schedule)

@@ -127,3 +127,19 @@ def test_after_the_key_changed_the_log_says_so(alert, hook, run_jobs, settings):
 )
 def test_a_destination_that_cannot_work_is_refused(api, kind, target):
     assert api.post("/api/v1/destinations/", {"name": "ops", "kind": kind, "target": target}).status_code == 400
+
+
+@pytest.mark.parametrize(("later_type", "status"), [("verdict.changed", 409), ("test", 202)])
+def test_a_failed_alert_is_not_sent_after_a_newer_verdict(api, hook, run_jobs, later_type, status):
+    api.post("/api/v1/destinations/", {"name": "ops", "kind": "webhook", "target": hook.url})
+    hook.statuses += [404]
+    event = {"type": "verdict.changed", "title": "Passes again", "verdict": "", "changes": [], "url": ""}
+    [stale] = deliveries.announce(Destination.objects.all(), event | {"schedule": {"id": 1}})
+    run_jobs()
+    about = {} if later_type == "test" else {"schedule": {"id": 1}}
+    deliveries.announce(Destination.objects.all(), event | {"type": later_type, "title": "Fails"} | about)
+    run_jobs()
+
+    assert api.post(f"/api/v1/deliveries/{stale.pk}/retry/").status_code == status
+    run_jobs()
+    assert json.loads(hook.requests[-1].body)["title"] == ("Fails" if status == 409 else "Passes again")

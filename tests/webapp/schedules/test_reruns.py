@@ -201,3 +201,15 @@ def test_what_a_schedule_needs_cannot_be_deleted(api, push):
     for noun in ("scenarios", "clusters", "destinations"):
         refusal = api.delete(f"/api/v1/{noun}/{api.get(f'/api/v1/{noun}/').json()['results'][0]['id']}/").json()
         assert refusal["dependants"] == [{"kind": "schedule", "id": schedule["id"], "name": "nightly"}]
+
+
+def test_a_verdict_is_never_moved_to_another_cluster(api, push):
+    created(api.post("/api/v1/clusters/", {"name": "other"}))
+    path = f"/api/v1/schedules/{a_schedule(api, CHECK, trigger='snapshot')}/"
+    assert [api.patch(path, {"cluster": name}).status_code for name in ("other", "prod")] == [200, 200]
+    push(1)
+
+    status = api.patch(path, {"cluster": "other"}).status_code
+
+    assert 'verdict{cluster="other"' not in api.get("/metrics").content.decode()
+    assert (status, api.patch(path, {"cluster": "prod"}).status_code) == (400, 200)
