@@ -141,9 +141,9 @@ class PodTopologySpread(Plugin):
             return None
         judged = nodes_with_labels(cluster, required_keys).take(rows) if required_keys else None
         kept = rows if judged is None else rows[judged]
-        crowding = _crowding(cluster, pod.shape, spreads[0], required_keys, kept)
+        crowding = _crowding(cluster, pod.shape, spreads[0], required_keys, kept, hosts_look_empty)
         for spread in spreads[1:]:
-            crowding += _crowding(cluster, pod.shape, spread, required_keys, kept)
+            crowding += _crowding(cluster, pod.shape, spread, required_keys, kept, hosts_look_empty)
         crowding += 0.5
         scores = crowding.astype(np.int64)
         if most := scores.item(scores.argmax()) if len(scores) else 0:
@@ -164,13 +164,13 @@ class PodTopologySpread(Plugin):
 
 
 def _crowding(
-    cluster: Cluster, shape: Shape, spread: Spread, required_keys: tuple[str, ...], rows: Rows
+    cluster: Cluster, shape: Shape, spread: Spread, required_keys: tuple[str, ...], rows: Rows, hosts_look_empty: bool
 ) -> NDArray[np.floating[Any]]:
     """One constraint's part of each row's raw score; 0 for a node that lacks its label."""
     key, allowance, counts = spread.written.topology_key, spread.written.max_skew - 1, spread.per_node(cluster)
     label = cluster.nodes.label(key)
     if key == HOSTNAME:
-        crowding = counts.take(rows) * math.log(len(rows) + 2)
+        crowding = counts.take(rows) * (0.0 if hosts_look_empty else math.log(len(rows) + 2))
         crowding += allowance
         return crowding if _all_labelled(cluster, key) else crowding * (label.codes.take(rows) > 0)
     codes, counted = label.codes.take(rows), domains_of(cluster, shape, spread, required_keys).counted
