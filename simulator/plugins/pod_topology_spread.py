@@ -42,17 +42,34 @@ class _Constraints(NamedTuple):
     """A node that lacks any of these labels is in no domain of any of the constraints."""
 
 
-class _Balance:
-    """One hard constraint, counted."""
+class Balance:
+    """One hard constraint, counted, with `more` matching pods on each node than it has."""
 
-    def __init__(self, cluster: Cluster, shape: Shape, spread: Spread, required_keys: tuple[str, ...]) -> None:
+    def __init__(
+        self, cluster: Cluster, shape: Shape, spread: Spread, required_keys: tuple[str, ...], more: Ints | None = None
+    ) -> None:
         self.spread, self.written = spread, spread.written
         self.label = cluster.nodes.label(self.written.topology_key)
         self.domains = domains_of(cluster, shape, spread, required_keys)
-        self.totals = self.label.totals(spread.per_node(cluster) * self.domains.counted)
+        pods = spread.per_node(cluster) if more is None else spread.per_node(cluster) + more
+        self.totals = self.label.totals(pods * self.domains.counted)
         self.too_few = len(self.domains.codes) < self.written.min_domains
         self.lowest = 0 if self.too_few else int(self.totals[self.domains.codes].min())
         self.slack = self.written.max_skew - spread.counts_itself
+
+    @property
+    def grows(self) -> bool:
+        """Whether the pod, once placed, adds to its domain's count."""
+        return self.spread.counts_itself and bool(self.spread.query.selector.requirements)
+
+    def rejections(self, cluster: Cluster) -> list[Rejection]:
+        skewed = self.totals > self.lowest + self.slack
+        skewed[0] = False
+        labelled = nodes_with_labels(cluster, (self.written.topology_key,))
+        return [
+            Rejection(~labelled, _UNLABELLED, False, self.explain_label),
+            Rejection(skewed.take(self.label.codes), _SKEWED, True, self.explain_skew),
+        ]
 
     def lowest_beside(self, code: int) -> int:
         if self.totals[code] > self.lowest:
@@ -80,7 +97,7 @@ class _Balance:
 
 
 class _SpreadTrial:
-    def __init__(self, balances: list[_Balance], row: int) -> None:
+    def __init__(self, balances: list[Balance], row: int) -> None:
         self._balances, self._row = balances, row
         self._codes = [balance.label.codes.item(row) for balance in balances]
         self._counts = [balance.totals.item(code) for balance, code in zip(balances, self._codes, strict=True)]
@@ -123,17 +140,10 @@ class PodTopologySpread(Plugin):
         return True
 
     def filter(self, pod: Pod, cluster: Cluster) -> list[Rejection]:
-        rejections = []
-        for balance in self._balances(pod, cluster):
-            labelled = nodes_with_labels(cluster, (balance.written.topology_key,))
-            skewed = balance.totals > balance.lowest + balance.slack
-            skewed[0] = False
-            rejections.append(Rejection(~labelled, _UNLABELLED, False, balance.explain_label))
-            rejections.append(Rejection(skewed.take(balance.label.codes), _SKEWED, True, balance.explain_skew))
-        return rejections
+        return [each for balance in self.balances(pod, cluster) for each in balance.rejections(cluster)]
 
     def trials(self, pod: Pod, cluster: Cluster) -> Callable[[int], Trial]:
-        return partial(_SpreadTrial, self._balances(pod, cluster))
+        return partial(_SpreadTrial, self.balances(pod, cluster))
 
     def score(self, pod: Pod, cluster: Cluster, rows: Rows, hosts_look_empty: bool = False) -> Ints | None:
         spreads, required_keys = _constraints(cluster, self, pod.shape, "ScheduleAnyway")
@@ -158,9 +168,9 @@ class PodTopologySpread(Plugin):
         everyone[judged] = scores
         return everyone
 
-    def _balances(self, pod: Pod, cluster: Cluster) -> list[_Balance]:
+    def balances(self, pod: Pod, cluster: Cluster, more: Ints | None = None) -> list[Balance]:
         spreads, required_keys = _constraints(cluster, self, pod.shape, "DoNotSchedule")
-        return [_Balance(cluster, pod.shape, spread, required_keys) for spread in spreads]
+        return [Balance(cluster, pod.shape, spread, required_keys, more) for spread in spreads]
 
 
 def _crowding(

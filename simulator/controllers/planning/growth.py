@@ -11,7 +11,8 @@ from simulator.controllers.autoscaler import Offer
 from simulator.controllers.autoscaler.allowance import Allowance
 from simulator.controllers.autoscaler.families import EXPENDABLE_BELOW
 from simulator.controllers.autoscaler.offers import Offers, start_node
-from simulator.controllers.planning.headroom import Headroom, count_replicas, fill, fill_with_sets
+from simulator.controllers.planning.coupling import Coupling, coupling_of
+from simulator.controllers.planning.headroom import COUNTED_ENOUGH, Headroom, count_replicas, fill, fill_with_sets
 from simulator.controllers.planning.replicas import Replicas
 from simulator.controllers.planning.stops import Stop, stop_at_quota
 from simulator.controllers.quota import allowances
@@ -31,8 +32,10 @@ def replicas_with_growth(sim: Simulation, replicas: Replicas, now: Headroom, mos
     """`now` is the count without growth. Changes nothing."""
     with sim.cluster.fork():
         grower = _Grower(sim, [now.sample])
-        if now.closed_form:
+        if now.closed_form and coupling_of(sim, now.sample) is not Coupling.ZONE_SPREAD:
             return grower.by_arithmetic(replicas, now)
+        if most is not None and now.replicas >= most:
+            return Grown(now.replicas, COUNTED_ENOUGH, [])
         room = fill(sim, replicas, most, grower.add_for)
         return grower.result(room.replicas, room.stop)
 
@@ -78,7 +81,7 @@ class _Grower:
         return Grown(count, Stop(self._capped, stop.message) if self._capped else stop, added)
 
     def by_arithmetic(self, replicas: Replicas, now: Headroom) -> Grown:
-        """Where no rule couples the replicas, every node of one offer holds as many as its first."""
+        """Where no rule reaches beyond a host, every node of one offer holds as many as its first."""
         sim, count, added = self._sim, now.replicas, list[Offer]()
         quota = min(allowances(sim.cluster, now.sample.shape), key=lambda line: line.room, default=None)
         holds = Counter[Offer]()

@@ -8,16 +8,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from simulator.cluster import Ints, Mask
+from simulator.cluster import Mask
 from simulator.controllers.blueprints import Blueprint
 from simulator.controllers.daemons import nodes_wanting
 from simulator.controllers.planning.coupling import Coupling, coupling_of, resource_needs
 from simulator.controllers.planning.replicas import Replicas, of_blueprint
-from simulator.controllers.planning.stops import Stop, resource_reason, stop_at_quota, stop_of, stop_over_nodes
+from simulator.controllers.planning.saturation import levelled, saturate
+from simulator.controllers.planning.stops import Stop, stop_at_quota, stop_of
 from simulator.controllers.quota import allowances
 from simulator.controllers.simulation import Simulation
 from simulator.controllers.workloads import WorkloadId
-from simulator.framework.attempt import Attempt
 from simulator.kube.pod import Pod
 from simulator.limits import limits
 
@@ -56,7 +56,7 @@ def count_replicas(sim: Simulation, replicas: Replicas, most: int | None = None,
     """Leaves the simulation as it was. `most` bounds the work of placing one by one; the closed form needs none."""
     with sim.cluster.fork():
         pod = replicas.create(0)
-        if replicas.workload.kind != "DaemonSet" and (found := _closed_form(sim, pod, within_quota)):
+        if found := _closed_form(sim, pod, replicas.workload.kind, within_quota):
             return found
     with sim.cluster.fork():
         return fill(sim, replicas, most)
@@ -172,47 +172,18 @@ def _gang_refusal(sim: Simulation, placed: list[Pod]) -> Stop | None:
     return Stop("its gang", refusal) if refusal else None
 
 
-def _closed_form(sim: Simulation, pod: Pod, within_quota: bool) -> Headroom | None:
-    """The scheduler says which nodes take the first replica; after that, only their resources can run out."""
-    cluster, nodes, needs = sim.cluster, sim.cluster.nodes, resource_needs(sim, pod)
-    if pod.refusal or not needs or coupling_of(sim, pod) is not Coupling.NONE:
+def _closed_form(sim: Simulation, pod: Pod, kind: str, within_quota: bool) -> Headroom | None:
+    nodes, coupling = sim.cluster.nodes, coupling_of(sim, pod)
+    # A StatefulSet's replicas differ in their labels, so a rule about one may not hold for the next.
+    if kind == "DaemonSet" or (coupling and kind == "StatefulSet") or not (full := saturate(sim, pod, coupling)):
         return None
-    attempt = sim.scheduler.filter(pod, cluster)
-    if not len(attempt.rows):
-        return Headroom({}, stop_of(attempt), pod, True)
-    free = {name: nodes.free(name) - _held_for_nominees(sim, pod, name) for name in needs}
-    counts = nodes.zeros()
-    counts[attempt.rows] = np.min([free[name][attempt.rows] // amount for name, amount in needs.items()], axis=0)
-    stop = _stop_when_full(attempt, {name: free[name] - counts * amount < amount for name, amount in needs.items()})
+    counts, stop = full.counts, full.stop
     sim.delete(pod)  # a pending pod counts against the quota
-    tightest = min(allowances(cluster, pod.shape), key=lambda line: line.room, default=None)
-    if within_quota and tightest and tightest.room <= (room := int(counts.sum())):
-        counts, stop = _levelled(counts, tightest.room, nodes.rank), stop_at_quota(tightest, room)
+    tightest = min(allowances(sim.cluster, pod.shape), key=lambda line: line.room, default=None)
+    if within_quota and tightest and (room := int(counts.sum())) and tightest.room <= room:
+        if coupling is Coupling.ZONE_SPREAD:
+            return None
+        counts, stop = levelled(counts, tightest.room, nodes.rank), stop_at_quota(tightest, room)
     rows = np.flatnonzero(counts)
     named = {nodes.at(row).name: count for row, count in zip(rows.tolist(), counts[rows].tolist(), strict=True)}
     return Headroom(dict(sorted(named.items())), stop, pod, True)
-
-
-def _held_for_nominees(sim: Simulation, pod: Pod, resource: str) -> Ints:
-    nodes, held = sim.cluster.nodes, sim.cluster.nodes.zeros()
-    for other in sim.cluster.nominated.values():
-        if other.priority >= pod.priority and other.nominated in nodes:
-            held[nodes.row_of[other.nominated]] += (other.shape.held | {"pods": 1}).get(resource, 0)
-    return held
-
-
-def _stop_when_full(attempt: Attempt, short: dict[str, Mask]) -> Stop:
-    filled = Counter({resource_reason(name): int(mask[attempt.rows].sum()) for name, mask in short.items()})
-    return stop_over_nodes(attempt, +filled)
-
-
-def _levelled(room: Ints, total: int, rank: Ints) -> Ints:
-    """`total` replicas, each on the node with most room left for them."""
-    low, high = 0, int(room.max())
-    while low < high:
-        level = (low + high) // 2
-        low, high = (low, level) if np.maximum(room - level, 0).sum() <= total else (level + 1, high)
-    counts = np.maximum(room - low, 0)
-    rows = np.flatnonzero(room >= max(low, 1))
-    counts[rows[np.argsort(rank[rows])][: total - int(counts.sum())]] += 1
-    return counts

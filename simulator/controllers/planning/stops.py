@@ -48,16 +48,9 @@ def stop_of(attempt: Attempt) -> Stop:
         return Stop("admission" if attempt.pod.refusal else "the scheduler's refusal", attempt.refusal)
     if not len(attempt.cluster.nodes):
         return Stop("having no nodes", attempt.message())
-    return stop_over_nodes(attempt, Counter())
-
-
-def stop_over_nodes(attempt: Attempt, filled: Counter[str]) -> Stop:
-    """`filled` gives the reasons of the attempt's feasible nodes once they are full.
-
-    A node that could never take the pod says less about what ran out than one that is merely full.
-    """
-    reasons, ran_out = filled + Counter(attempt.reason_counts()), filled.copy()
-    ran_out.update(failure.reason for _, failures in attempt.held.values() for failure in failures)
+    # A node that could never take the pod says less about what ran out than one that is merely full.
+    reasons = Counter(attempt.reason_counts())
+    ran_out = Counter(failure.reason for _, failures in attempt.held.values() for failure in failures)
     for rejection, nodes in attempt.reported():
         ran_out[rejection.reason] += int(nodes.sum()) * rejection.preemption_may_help
     if len(reasons) > 1:

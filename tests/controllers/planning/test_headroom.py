@@ -1,4 +1,5 @@
 import random
+from collections import Counter
 
 import pytest
 
@@ -10,7 +11,7 @@ from simulator.controllers.workloads import WorkloadId
 from simulator.framework import profile
 from simulator.framework.plugin import NodeOnlyPlugin, Plugin, Rejection
 from simulator.ingest import clean_manifests
-from simulator.kube.node import ZONE
+from simulator.kube.node import HOSTNAME, ZONE
 from simulator.scenario.capacity import capacity_in
 from tests.builders import (
     REQUIRED,
@@ -170,6 +171,55 @@ def test_closed_form_equals_placing_one_by_one(seed):
         assert (closed.nodes, closed.stop) == (placed.nodes, placed.stop)
 
 
+def seeded_with_coupling(seed):
+    r = random.Random(seed)
+    nodes = [
+        a_node(
+            f"n{i}", r.choice([2, 4, 8]), r.choice("abc"), pods=r.choice([3, 20]), taints=[TAINT] * (r.random() < 0.2)
+        )
+        for i in range(9)
+    ]
+    running = an_app("web", r.choice([0.1, 1]), [f"n{r.randrange(9)}" for _ in range(r.randrange(7))])
+    constraint = spread("web", ZONE)[0] | {"maxSkew": r.choice([1, 2, 5])}
+    constraint |= r.choice([{}, {"minDomains": 4}, {"nodeTaintsPolicy": "Honor"}, {"nodeAffinityPolicy": "Ignore"}])
+    container = a_container(r.choice([0.3, 1, 1.5]))
+    ties = [
+        {"affinity": apart_from("web")},
+        {"topologySpreadConstraints": [constraint]},
+        {"containers": [container | {"ports": PORT["ports"]}]},
+        {"nodeSelector": {ZONE: "a"}},
+    ]
+    spec = {"containers": [container]}
+    for tie in r.sample(ties, r.choice([1, 1, 2, 3])):
+        spec |= tie
+    return nodes + running, a_workload("web", **spec), "topologySpreadConstraints" in spec
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_closed_form_equals_placing_one_by_one_under_ports_anti_affinity_and_zone_spread(seed):
+    objects, manifest, is_spread = seeded_with_coupling(seed)
+    sim = a_simulation(objects)
+    replicas = of_manifest(sim, in_namespace(clean_manifests([manifest]), "default")[0])
+
+    def by_zone(room):
+        return Counter(sim.cluster.nodes[name].zone for name in Counter(room.nodes).elements())
+
+    closed, placed = count_replicas(sim, replicas), fill(sim, replicas)
+
+    assert closed.closed_form
+    assert by_zone(closed) == by_zone(placed)
+    if not is_spread or closed.nodes == placed.nodes:  # within a zone that is held back, scores choose the nodes
+        assert (closed.nodes, closed.stop) == (placed.nodes, placed.stop)
+
+
+def test_nodes_that_share_a_hostname_label_hold_one_replica_between_them():
+    twins = [a_node(name) for name in ("n0", "n1")]
+    for node in twins:
+        node["metadata"]["labels"][HOSTNAME] = "shared"
+
+    assert count(twins, a_workload("web", affinity=apart_from("web"))).workloads[0].replicas == 1
+
+
 class HalfFull(NodeOnlyPlugin):
     """Claims to ignore other pods, and does not."""
 
@@ -220,7 +270,7 @@ def test_one_blueprint_can_be_counted():
 
 
 def test_a_count_cut_short_says_so():
-    result = count(TWO, a_workload("web", topologySpreadConstraints=spread("web", ZONE)), limit=3)
+    result = count(TWO, a_workload("web", topologySpreadConstraints=spread("web", HOSTNAME)), limit=3)
 
     assert result.verdict == "At least 3 more replicas of default/web fit."
 
