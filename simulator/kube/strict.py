@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
@@ -12,6 +13,7 @@ from simulator.kube.decode import convert
 from simulator.kube.meta import without_nulls
 
 T = TypeVar("T")
+_type_info: Any = cache(inspect.type_info)  # A scenario's takes 20 ms.
 
 
 if TYPE_CHECKING:  # msgspec hands `frozen` down to subclasses, but a type checker wants it repeated on each
@@ -30,7 +32,7 @@ def convert_strictly(value: Any, wanted: type[T]) -> T:
     try:
         return convert(value, wanted)
     except InputError:
-        _refuse_unknown_fields(value, inspect.type_info(wanted), "")
+        _refuse_unknown_fields(value, _type_info(wanted), "")
         raise
 
 
