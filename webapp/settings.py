@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import timedelta
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -44,6 +45,15 @@ ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *env.list("WHATIF_ALLOWED_HO
 if _public.hostname:
     ALLOWED_HOSTS.append(_public.hostname)
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+
+TRUSTED_PROXIES: list[str] = [each.strip() for each in env.list("WHATIF_TRUSTED_PROXIES", default=[])]
+for _proxy in TRUSTED_PROXIES:
+    try:
+        ip_network(_proxy)
+    except ValueError:
+        raise ImproperlyConfigured(
+            f"WHATIF_TRUSTED_PROXIES has {_proxy!r}. Give addresses or networks, as in 127.0.0.1,172.16.0.0/12"
+        ) from None
 
 BEHIND_HTTPS = _public.scheme == "https"
 if BEHIND_HTTPS:
@@ -97,13 +107,14 @@ MIDDLEWARE = [
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
-    "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "webapp.audit.trail.remember_request",
     "django_htmx.middleware.HtmxMiddleware",
     "webapp.accounts.throttling.RequestRateMiddleware",
     "webapp.accounts.sign_in.SignInRequiredMiddleware",
     "webapp.accounts.roles.RoleMiddleware",
+    "webapp.serving.admission.AdmissionMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",  # It reads the body, so it follows those that refuse without.
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "axes.middleware.AxesMiddleware",
@@ -139,7 +150,7 @@ LOGGING = {
         "axes": {"level": "ERROR"},  # The audit trail has it.
         "django": {"handlers": [], "level": "WARNING"},
         "django.request": {"level": "ERROR"},
-        "waitress.queue": {"level": "ERROR"},
+        "uvicorn": {"level": "ERROR"},
     },
 }
 

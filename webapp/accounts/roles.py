@@ -14,7 +14,7 @@ from rest_framework.request import Request
 
 from webapp.accounts.models import Role, User
 
-__all__ = ["HasRole", "Role", "RoleMiddleware", "may_open", "needs"]
+__all__ = ["HasRole", "Role", "RoleMiddleware", "may_open", "needs", "require_role"]
 
 ViewT = TypeVar("ViewT")
 
@@ -35,7 +35,7 @@ def may_open(request: HttpRequest, path: str) -> bool:
     return isinstance(request.user, User) and request.user.has_role(role)
 
 
-def _require(user: User, method: str | None, *views: object) -> None:
+def require_role(user: User, method: str | None, *views: object) -> None:
     """The first of `views` that is marked decides."""
     usual = Role.VIEWER if method in SAFE_METHODS else Role.EDITOR
     role = next((view.role_needed for view in views if hasattr(view, "role_needed")), usual)
@@ -48,12 +48,12 @@ class RoleMiddleware(MiddlewareMixin):
         # The API is exempt from signing in here, as it reads its token later; `HasRole` then applies the same rule.
         if getattr(view, "login_required", True):
             assert isinstance(request.user, User)
-            _require(request.user, request.method, view, getattr(view, "view_class", None))
+            require_role(request.user, request.method, view, getattr(view, "view_class", None))
 
 
 class HasRole(BasePermission):
     def has_permission(self, request: Request, view: Any) -> bool:
         if not isinstance(request.user, User):
             return False
-        _require(request.user, request.method, getattr(view, str(request.method).lower(), None), view)
+        require_role(request.user, request.method, getattr(view, str(request.method).lower(), None), view)
         return True

@@ -7,9 +7,11 @@ from collections.abc import Callable
 from typing import Any
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest
 from django.utils.deprecation import MiddlewareMixin
 from rest_framework.throttling import UserRateThrottle
+
+from webapp.api.errors import refusal
 
 
 class RequestRate(UserRateThrottle):
@@ -26,5 +28,6 @@ class RequestRateMiddleware(MiddlewareMixin):
         if hasattr(view, "cls") or rate.allow_request(request, view):  # The API counts once it knows the token's user.
             return None
         seconds = math.ceil(rate.wait() or 1)
-        text = f"Too many requests. Try again in {seconds} seconds."
-        return HttpResponse(text, "text/plain", 429, headers={"Retry-After": seconds})
+        refused = refusal(request, 429, f"Too many requests. Try again in {seconds} seconds.")
+        refused["Retry-After"] = seconds
+        return refused

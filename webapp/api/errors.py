@@ -13,7 +13,6 @@ from django.views import defaults
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
 from rest_framework.response import Response
-from rest_framework.views import exception_handler
 
 from simulator.errors import InputError
 from webapp.errors import Conflict
@@ -53,17 +52,17 @@ class ErrorSerializer(serializers.Serializer[Any]):
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
+    from rest_framework.views import exception_handler  # Its module imports the throttle, which imports this one.
+
     if isinstance(error, InputError):
         return Response(_body(400, str(error), fields={error.field: error.problem} if error.field else {}), 400)
     if isinstance(error, Conflict):
         dependants = [{"kind": row._meta.model_name, "id": row.pk, "name": str(row)} for row in error.dependants]
         return Response(_body(409, str(error), dependants=dependants), 409)
     if isinstance(error, TooManyFilesSent):
-        message = f"More than {settings.DATA_UPLOAD_MAX_NUMBER_FILES} files. Send them as one zip or tar archive."
-        return Response(_body(413, message), 413)
+        return Response(_body(413, _too_many_files()), 413)
     if isinstance(error, RequestDataTooBig | TooManyFieldsSent):
-        limit = (settings.DATA_UPLOAD_MAX_MEMORY_SIZE or 0) // 2**20
-        return Response(_body(413, f"The request is too large: the limit is {limit} MiB, dumps aside."), 413)
+        return Response(_body(413, too_large()), 413)
     if (response := exception_handler(error, context)) is None:
         return None
     if isinstance(error, ValidationError):
@@ -75,11 +74,29 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
     return response
 
 
+def too_large() -> str:
+    limit = (settings.DATA_UPLOAD_MAX_MEMORY_SIZE or 0) // 2**20
+    return f"The request is too large: the limit is {limit} MiB, dumps aside. WHATIF_MAX_SCENARIO_MIB sets it."
+
+
+def _too_many_files() -> str:
+    return f"More than {settings.DATA_UPLOAD_MAX_NUMBER_FILES} files. Send them as one zip or tar archive."
+
+
+def refusal(request: HttpRequest, status: int, message: str) -> HttpResponse:
+    """From outside a view: in the API's shape for the API and for a page's script, and otherwise as text."""
+    return _for_api(request, status, message) or HttpResponse(message, "text/plain; charset=utf-8", status)
+
+
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if isinstance(exception, TooManyFilesSent):
+        return refusal(request, 413, _too_many_files())
+    if isinstance(exception, RequestDataTooBig | TooManyFieldsSent):
+        return refusal(request, 413, too_large())
     reason = str(exception) if isinstance(exception, SuspiciousOperation) else ""
     if "HTTP_HOST" in reason:
         reason = "This server does not answer to that host name. Set WHATIF_URL to the address that people use."
-        return _for_api(request, 400, reason) or HttpResponse(reason, status=400, content_type="text/plain")
+        return refusal(request, 400, reason)
     return _for_api(request, 400, reason) or defaults.bad_request(request, exception)
 
 
@@ -93,7 +110,8 @@ def server_error(request: HttpRequest) -> HttpResponse:
 
 
 def _for_api(request: HttpRequest, status: int, message: str) -> HttpResponse | None:
-    return JsonResponse(_body(status, message), status=status) if request.path.startswith("/api/") else None
+    wants_json = request.path.startswith("/api/") or request.headers.get("Accept") == "application/json"
+    return JsonResponse(_body(status, message), status=status) if wants_json else None
 
 
 def _body(status: int, message: str, **extras: Any) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""`whatif serve`, once Django is ready: waitress in this process, Celery in others."""
+"""`whatif serve`, once Django is ready: uvicorn in this process, Celery in others."""
 
 from __future__ import annotations
 
@@ -7,18 +7,25 @@ import signal
 import socket
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, cast
 
+import uvicorn
+from a2wsgi import WSGIMiddleware
 from django.conf import settings
 from django.urls import get_resolver
-from waitress.server import create_server
 
 from simulator.errors import RunError
 from webapp.accounts.services import administrator, create_sign_in_link
 from webapp.jobs import recovery
 from webapp.jobs.models import Queue
 from webapp.serving import processes, startup
+from webapp.serving.gate import LONGEST_SILENCE_SECONDS, Gate
 from webapp.wsgi import application
+
+WEB_THREADS = 8
+LAST_REQUESTS_SECONDS = 3
 
 
 def serve(listener: socket.socket, concurrency: int) -> None:
@@ -37,37 +44,41 @@ def serve(listener: socket.socket, concurrency: int) -> None:
             children.append(processes.Process("beat", "beat"))
             recovery.resend_queued()
             recovery.recover()
-        web = _start_web(listener)
-        print(f"kube-whatif is at {startup.address()}, with its data in {settings.DATA_DIR}", flush=True)
-        if concurrency:
-            print(f"\nSign in (the link works once):\n\n  {startup.address()}{create_sign_in_link(user)}\n")
-            print("`whatif link` prints another. Ctrl-C stops everything.", flush=True)
-        while not signals:
-            if not web.is_alive():
-                raise RunError("The web server stopped. Its messages are above.")
-            for child in children:
-                child.keep_alive()
-            time.sleep(0.2)
+        with _web_server(listener) as web:
+            print(f"kube-whatif is at {startup.address()}, with its data in {settings.DATA_DIR}", flush=True)
+            if concurrency:
+                print(f"\nSign in (the link works once):\n\n  {startup.address()}{create_sign_in_link(user)}\n")
+                print("`whatif link` prints another. Ctrl-C stops everything.", flush=True)
+            while not signals:
+                if not web.is_alive():
+                    raise RunError("The web server stopped. Its messages are above.")
+                for child in children:
+                    child.keep_alive()
+                time.sleep(0.2)
     finally:
         for child in children:
             child.stop()
 
 
-def _start_web(listener: socket.socket) -> threading.Thread:
+@contextmanager
+def _web_server(listener: socket.socket) -> Iterator[threading.Thread]:
     _allow_many_open_files()
     _ = get_resolver().url_patterns  # Import the views now, not during the first request.
-    server = create_server(
-        application,
-        sockets=[listener],
-        threads=8,
-        asyncore_use_poll=True,
-        max_request_body_size=settings.MAX_UPLOAD_BYTES,
-        clear_untrusted_proxy_headers=not settings.BEHIND_HTTPS,
-        ident="kube-whatif",
-    )
-    thread = threading.Thread(target=server.run, name="web", daemon=True)
+    # With no bound on the queue, a slow reader holds no thread.
+    site = WSGIMiddleware(cast(Any, application), workers=WEB_THREADS, send_queue_size=0)
+    config = uvicorn.Config(
+        Gate(site), interface="asgi3", loop="asyncio", http="h11", ws="none", lifespan="off",
+        proxy_headers=bool(settings.TRUSTED_PROXIES), forwarded_allow_ips=settings.TRUSTED_PROXIES,
+        log_config=None, access_log=False, server_header=False, timeout_keep_alive=LONGEST_SILENCE_SECONDS,
+    )  # fmt: skip
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=[[listener]], name="web", daemon=True)
     thread.start()
-    return thread
+    try:
+        yield thread
+    finally:
+        server.should_exit = True
+        thread.join(LAST_REQUESTS_SECONDS)
 
 
 def _allow_many_open_files() -> None:
