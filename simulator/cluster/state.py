@@ -122,6 +122,9 @@ class Cluster:
         """Pods that want a node, those that the API server refuses included."""
         return sorted(self._waiting.values(), key=_by_key)
 
+    def pending_daemons(self) -> list[Pod]:
+        return sorted((pod for pod in self._waiting.values() if pod.is_daemon), key=_by_key)
+
     def owned_by(self, namespace: str, kind: str, name: str) -> list[Pod]:
         shapes = self.pod_index.by_owner.get((namespace, kind, name), ())
         return sorted([pod for shape in shapes for pod in self.pod_index.members[shape].values()], key=_by_key)

@@ -78,8 +78,8 @@ def remove_node(sim: Simulation, name: str, cause: str) -> list[Pod]:
             sim.delete(pod)
         elif replacement := sim.evict(pod, cause):
             replacements.append(replacement)
-    for pod in cluster.pending():
-        if pod.is_daemon and home_of(pod) == name:
+    for pod in cluster.pending_daemons():
+        if home_of(pod) == name:
             sim.delete(pod)
     if csi_node := cluster.get(CSINode, name):
         cluster.delete(csi_node)
@@ -98,7 +98,7 @@ def react_to_change(sim: Simulation, before: Node, after: Node) -> None:
     cluster, known = sim.cluster, daemon_sets(sim)
     ousting = [taint for taint in after.spec.taints if taint.effect == "NoExecute" and taint not in before.spec.taints]
     running = set()
-    waiting = [pod for pod in cluster.pending() if pod.is_daemon and home_of(pod) == after.name]
+    waiting = [pod for pod in cluster.pending_daemons() if home_of(pod) == after.name]
     for pod in cluster.pods_on(after.name) + waiting:
         daemon = known.get(sim.workloads.of(pod))
         unselected = daemon is not None and selects(daemon.shape, before) and not selects(daemon.shape, after)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from simulator.cluster import Change
 from simulator.controllers.drain import DrainOptions, drain
@@ -40,6 +40,8 @@ class Wave:
     pending: list[Pod] = field(default_factory=list)
     """Pods that the upgrade has displaced and that have no node when the wave ends."""
     blocked: list[Blocked] = field(default_factory=list)
+    waived: list[Blocked] = field(default_factory=list)
+    """Pods that were moved although their budgets refused."""
     dead_zone: str = ""
     stuck: bool = False
 
@@ -57,33 +59,49 @@ class Upgrade:
 
     def run(self) -> list[Wave]:
         """The waves up to the first that sticks, which is left as it stuck."""
-        sim, waves = self._sim, list[Wave]()
+        sim = self._sim
         sim.assume("In an upgrade each new node comes up in the zone of the old, labelled as is usual in its group.")
         for name in self._names if self._options.cordon_all else ():
             change_node(sim, name, set_cordon)
-        for number, names in enumerate(self.planned, 1):
-            sim.pulse()
-            waves.append(wave := Wave(number, names))
-            self._roll(wave)
-            displaced = (pod for pod in sim.cluster.pending() if pod.serial >= self._first_serial)
-            wave.pending = [pod for pod in displaced if not pod.is_daemon]
-            wave.stuck = bool(wave.dead_zone or wave.blocked or (wave.pending and self._options.stop_on_pending))
-            if wave.stuck:
-                break
+        waves = self._roll_from(Wave(1, self.planned[0]), waive=False) if self.planned else []
         if waves and max(wave.node_count for wave in waves) > sum(group.max for group in self._groups.values()):
             sim.assume("Surge nodes may take a group past its maximum.")
         return waves
 
-    def _roll(self, wave: Wave) -> None:
-        sim, nodes = self._sim, self._sim.cluster.nodes
+    def past_budgets(self, stuck: Wave) -> list[Wave]:
+        """The waves from the stuck one on, if every budget that blocks gave way. Changes nothing; call it last."""
+        with self._sim.cluster.fork():
+            return self._roll_from(replace(stuck, drained=list(stuck.drained), added=list(stuck.added)), waive=True)
+
+    def _roll_from(self, wave: Wave, waive: bool) -> list[Wave]:
+        sim, waves = self._sim, [wave]
+        while True:
+            sim.pulse()
+            if not wave.stuck:
+                self._surge(wave)
+            self._replace_nodes(wave, waive)
+            displaced = (pod for pod in sim.cluster.pending() if pod.serial >= self._first_serial)
+            wave.pending = [pod for pod in displaced if not pod.is_daemon]
+            wave.stuck = bool(wave.dead_zone or wave.blocked or (wave.pending and self._options.stop_on_pending))
+            if wave.stuck or wave.number == len(self.planned):
+                return waves
+            waves.append(wave := Wave(wave.number + 1, self.planned[wave.number]))
+
+    def _surged(self, wave: Wave) -> list[str]:
+        return [] if wave.dead_zone else wave.nodes[: self._options.surge]
+
+    def _surge(self, wave: Wave) -> None:
+        nodes = self._sim.cluster.nodes
         wave.dead_zone = next((nodes[name].zone for name in wave.nodes if self._in_dead_zone(nodes[name])), "")
-        surged = [] if wave.dead_zone else wave.nodes[: self._options.surge]
-        wave.added = [self._add_successor(nodes[name]) for name in surged]
+        wave.added = [self._add_successor(nodes[name]) for name in self._surged(wave)]
         wave.node_count = self._node_count()
-        left = [] if wave.dead_zone else wave.nodes
+
+    def _replace_nodes(self, wave: Wave, waive: bool) -> None:
+        sim, forced = self._sim, False
+        left = [] if wave.dead_zone else [name for name in wave.nodes if name not in wave.drained]
         while left:  # a node that comes back may give a budget the room that it was waiting for
             start = len(sim.cluster.log)
-            outcomes = drain(sim, left, DrainOptions(grow=self._options.grow), CAUSE)
+            outcomes = drain(sim, left, DrainOptions(disable_eviction=forced, grow=self._options.grow), CAUSE)
             if len(left) > 1:
                 start_together(sim.cluster, start)
             wave.node_count = max(wave.node_count, self._node_count())
@@ -91,12 +109,17 @@ class Upgrade:
             wave.moves += sum(node.evicted for node in outcomes)
             wave.blocked = [blocked for node in outcomes for blocked in node.blocked]
             for name in emptied:
-                if name not in surged:  # the old node has to be there to be copied; no pod is placed in between
-                    wave.added.append(self._add_successor(nodes[name]))
+                if name not in self._surged(wave):  # the old node has to be there to be copied
+                    wave.added.append(self._add_successor(sim.cluster.nodes[name]))
                 remove_node(sim, name, CAUSE)
             wave.drained += emptied
             sim.settle()
-            left = [name for name in left if name not in emptied] if emptied else []
+            if emptied:
+                left = [name for name in left if name not in emptied]
+            elif waive and not forced:
+                wave.waived, forced = wave.blocked, True
+            else:
+                return
 
     def _node_count(self) -> int:
         """Kept up from the log, since the autoscaler may add nodes too."""

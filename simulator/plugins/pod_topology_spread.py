@@ -2,9 +2,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -48,7 +50,7 @@ class Balance:
     def __init__(
         self, cluster: Cluster, shape: Shape, spread: Spread, required_keys: tuple[str, ...], more: Ints | None = None
     ) -> None:
-        self.spread, self.written = spread, spread.written
+        self.spread, self.written, self._origin = spread, spread.written, (cluster, shape, required_keys)
         self.label = cluster.nodes.label(self.written.topology_key)
         self.domains = domains_of(cluster, shape, spread, required_keys)
         pods = spread.per_node(cluster) if more is None else spread.per_node(cluster) + more
@@ -80,16 +82,32 @@ class Balance:
     def explain_skew(self, row: int) -> Finding:
         count, key = int(self.totals[self.label.codes[row]]), self.written.topology_key
         skew = count + self.spread.counts_itself - self.lowest
+        fix = f"raise maxSkew over {key} to {skew}"
         if self.too_few:
             floor = f"there are only {len(self.domains.codes)} domains for minDomains {self.written.min_domains}"
         else:
             emptiest = self.domains.codes[self.totals[self.domains.codes] == self.lowest]
             floor = f"{min(str(self.label.values[code]) for code in emptiest.tolist())} has {self.lowest}"
+            if self._fits_once_taints_count(row):
+                fix = "set nodeTaintsPolicy: Honor, so that nodes whose taints it does not tolerate stop counting"
         return Finding(
             f"{self.label.value(row)} has {count} matching {self.spread.query.selector} and {floor}, "
             f"so the skew over {key} would be {skew}, above maxSkew {self.written.max_skew}",
-            f"raise maxSkew over {key} to {skew}",
+            fix,
         )
+
+    @cached_property
+    def _honouring_taints(self) -> Balance:
+        cluster, shape, required_keys = self._origin
+        written = msgspec.structs.replace(self.written, node_taints_policy="Honor")
+        return Balance(cluster, shape, replace(self.spread, written=written), required_keys)
+
+    def _fits_once_taints_count(self, row: int) -> bool:
+        """As when a zone is down: its nodes stay, tainted, and hold every other zone back."""
+        if self.written.node_taints_policy == "Honor":
+            return False
+        other = self._honouring_taints
+        return bool(other.domains.counted[row] and other.totals[other.label.codes[row]] <= other.lowest + other.slack)
 
     def explain_label(self, row: int) -> Finding:
         key = self.written.topology_key

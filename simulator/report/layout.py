@@ -9,7 +9,7 @@ from simulator.scenario.result import Gap
 from simulator.scenario.tables import Cell, Column, Table
 from simulator.scenario.words import listed, money
 
-NUMERIC = ("number", "money", "percent")
+NUMERIC = ("number", "money", "percent", "change")
 MOST_ROWS = 40
 
 
@@ -55,6 +55,8 @@ def cell_text(cell: Cell, column: Column) -> str:
         return cell
     if column.kind == "money":
         return money(cell)
+    if column.kind == "change":
+        return f"{round(cell, 1):+g}%" if round(cell, 1) else "0%"
     return f"{round(cell, 1):g}%" if column.kind == "percent" else f"{round(cell, 3):,.12g}"
 
 

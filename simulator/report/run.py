@@ -9,7 +9,7 @@ from typing import TypeVar
 from simulator.report.layout import Bullets, Report
 from simulator.scenario.result import RunResult
 from simulator.scenario.tables import Cell, ColumnKind, Table, table
-from simulator.scenario.words import HOURS_PER_MONTH, listed, sentences
+from simulator.scenario.words import listed, monthly, sentences
 
 T = TypeVar("T")
 
@@ -26,10 +26,6 @@ def tally(names: Iterable[str]) -> str:
     return listed([name + f" ({count})" * (count > 1) for name, count in Counter(names).most_common()], 4)
 
 
-def monthly(hourly: float | None) -> float | None:
-    return None if hourly is None else round(hourly * HOURS_PER_MONTH, 2)
-
-
 def sweep_table(result: RunResult) -> Table:
     rows: list[list[Cell]] = []
     for each in result.sweep.variants if result.sweep else ():
@@ -38,10 +34,11 @@ def sweep_table(result: RunResult) -> Table:
         why = sentences(each.verdict)[0] if each.outcome == "problem" else ""
         down = f"Reach zero: {listed(each.down)}." if each.down else ""
         outcome = each.outcome if each.passed else "fails"
-        rows.append([each.name, outcome, *counts, s.lowest_availability, f"{why} {down}".strip()])
+        cost = None if s.cost_before is None or s.cost_after is None else s.cost_after - s.cost_before
+        rows.append([each.name, outcome, *counts, monthly(cost), s.lowest_availability, f"{why} {down}".strip()])
     numbers = ("Evicted", "Rescheduled", "On new nodes", "Newly pending", "Blocked", "Nodes added")
     columns: dict[str, ColumnKind] = {"Variant": "text", "Outcome": "text", **dict.fromkeys(numbers, "number")}
-    columns |= {"Lowest availability": "percent", "What goes wrong": "text"}
+    columns |= {"Cost change a month": "money", "Lowest availability": "percent", "What goes wrong": "text"}
     return table("Variants, worst first", columns, rows, "The rest of this report describes the first.")
 
 

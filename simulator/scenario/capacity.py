@@ -22,7 +22,7 @@ from simulator.scenario.collect import gaps
 from simulator.scenario.history import History
 from simulator.scenario.result import Gap, Record
 from simulator.scenario.tables import Cell, ColumnKind, Table, table
-from simulator.scenario.words import HOURS_PER_MONTH, counted, listed
+from simulator.scenario.words import counted, listed, monthly
 
 
 class Growth(Record):
@@ -113,7 +113,7 @@ def capacity_in(
             for what in gaps_of(sim, member):
                 found.setdefault(what, {})[member.workload.key] = None
         whole = _as_sets(sim, members, scale_up, limit) if sets else None
-    used = {name for each in answers for name in each.nodes if name in cluster.nodes}
+    used = set[str]().union(*(each.nodes for each in answers)) & cluster.nodes.row_of.keys()
     assumptions = _assumptions(sim, scale_up) + sim.fleet.assumptions(cluster.nodes[name] for name in sorted(used))
     return CapacityResult(
         _verdict(answers, whole), answers, whole, cluster.snapshot.taken_at,
@@ -190,10 +190,6 @@ def growth_cells(growth: Growth | None, wanted: bool) -> list[Cell]:
 
 def shown(count: int, at_least: bool) -> Cell:
     return f"{count:,} or more" if at_least else count
-
-
-def monthly(hourly: float | None) -> float | None:
-    return None if hourly is None else round(hourly * HOURS_PER_MONTH, 2)
 
 
 def _alone(sim: Simulation, member: Replicas, scale_up: bool, limit: int | None) -> WorkloadCapacity:

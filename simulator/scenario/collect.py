@@ -174,10 +174,12 @@ def share_kept(each: Availability) -> float:
 
 def _rollouts(sim: Simulation, history: History, messages: dict[str, str]) -> list[RolloutState]:
     states = []
+    # A pod that had started and was evicted later is no fault of its rollout.
+    knocked_out = {each.replacement.serial for each in history.evictions if each.replacement}
     for workload, rolled in history.rolled.items():
         old, new = split_by_revision(sim.workloads.pods(workload), rolled.revision)
         waiting = [pod for pod in new + old if not pod.ready]
-        stalled = workload in sim.controllers or any(not pod.node for pod in new)
+        stalled = workload in sim.controllers or any(not pod.node and pod.serial not in knocked_out for pod in new)
         reason = ""
         if stalled and waiting:
             reason = messages.get(waiting[0].key) or f"{waiting[0].key} on {waiting[0].node} is not ready"

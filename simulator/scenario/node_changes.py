@@ -8,11 +8,7 @@ from collections.abc import Sequence
 from simulator.controllers.fleet import Fleet
 from simulator.kube.node import Node
 from simulator.scenario.tables import Cell, Table, table
-from simulator.scenario.words import HOURS_PER_MONTH, counted, listed, money
-
-
-def monthly(per_hour: float | None) -> float | None:
-    return None if per_hour is None else round(per_hour * HOURS_PER_MONTH, 2)
+from simulator.scenario.words import counted, listed, money, monthly
 
 
 def added_sentence(fleet: Fleet, nodes: Sequence[Node]) -> str:

@@ -181,6 +181,8 @@ class StepResult(Record):
     data: dict[str, Any] = {}
     tables: list[Table] = []
     step: str = ""
+    headline: str = ""
+    """What the verdict should say of the step, beyond the run's counts."""
 
 
 class Variant(Record):

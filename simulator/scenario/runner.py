@@ -18,10 +18,10 @@ from simulator.scenario.collect import collect
 from simulator.scenario.expectations import check
 from simulator.scenario.fit_recorder import FitRecorder
 from simulator.scenario.node_states import Baseline
-from simulator.scenario.result import RunResult, Variant
+from simulator.scenario.result import RunResult, StepResult, Variant
 from simulator.scenario.schema import Scenario
 from simulator.scenario.step import Context
-from simulator.scenario.sweep import Case, as_sweep, cases_of, merged, variant_of
+from simulator.scenario.sweep import Case, as_sweep, cases_of, merged, shared_steps, variant_of
 from simulator.scenario.verdict import judge
 
 DEFAULT_DETAIL = 2_000
@@ -63,9 +63,10 @@ class _Run:
         self.sim.pulse = lambda: self._progress(share, activity)
         self.sim.pulse()
 
-    def play(self, case: Case, announce: bool = True) -> RunResult:
-        steps, results = case.scenario.steps, []
-        for position, step in enumerate(steps):
+    def take_steps(self, case: Case, done: Sequence[StepResult], end: int, announce: bool) -> list[StepResult]:
+        """The results of the first `end` steps, of which those `done` have been taken already."""
+        steps, results = case.scenario.steps, list(done)
+        for position, step in enumerate(steps[len(done) : end], len(done)):
             if announce:
                 self.report(position / len(steps), f"Step {position + 1} of {len(steps)}: {step.title}")
             self._recorder.begin_step(position + 1)
@@ -74,6 +75,10 @@ class _Run:
             except InputError as error:
                 raise error.within(field=f"spec.steps[{position}].{step.key}") from None
             results[-1].step = step.key
+        return results
+
+    def play(self, case: Case, done: Sequence[StepResult] = (), announce: bool = True) -> RunResult:
+        results = self.take_steps(case, done, len(case.scenario.steps), announce)
         result, snapshot = collect(self.sim, self._baseline, self._detail), self.sim.cluster.snapshot
         result.scenario, result.snapshot_time = self._scenario.metadata.name, snapshot.taken_at
         result.steps, result.warnings, result.fit = results, list(snapshot.warnings), self._recorder.fits + result.fit
@@ -131,8 +136,10 @@ def run_variants(
         run, variants = _Run(snapshot, scenario, progress, detail=0), []
         wanted = None if names is None else set(names)
         cases = [case for case in cases_of(run.sim, scenario) if wanted is None or case.name in wanted]
+        run.report(0, "Taking the steps that all variants share")
+        shared = run.take_steps(cases[0], (), shared_steps(scenario), announce=False) if cases else []
         for position, case in enumerate(cases):
             run.report(position / len(cases), f"Trying {case.name} ({position + 1} of {len(cases)})")
             with run.sim.cluster.fork():
-                variants.append(variant_of(case.name, run.play(case, announce=False)))
+                variants.append(variant_of(case.name, run.play(case, shared, announce=False)))
     return variants

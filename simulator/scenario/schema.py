@@ -113,6 +113,13 @@ def scenario_schema() -> Document:
     return msgspec.json.schema(Scenario)
 
 
+def swept_step(field: str) -> int:
+    """The position of the step that a valid `sweep.field` is in."""
+    found = _FIELD.fullmatch(field)
+    assert found
+    return int(found[1])
+
+
 def with_value(document: Document, field: str, value: Any) -> Document:
     """A copy of the scenario in which one field of one step has this value."""
     found, steps = _FIELD.fullmatch(field), document["spec"].get("steps") or []

@@ -11,8 +11,8 @@ from simulator.controllers.simulation import Simulation
 from simulator.errors import InputError, RunError, suggestion
 from simulator.kube.node import Node
 from simulator.scenario.result import SEVERITY, Gap, RunResult, SweepResult, Variant
-from simulator.scenario.schema import Scenario, Sweep, parse_scenario, scenario_document, with_value
-from simulator.scenario.step import label_advice, selector_in
+from simulator.scenario.schema import Scenario, Sweep, parse_scenario, scenario_document, swept_step, with_value
+from simulator.scenario.step import NodeStep, label_advice, selector_in
 from simulator.scenario.verdict import reaching_zero
 from simulator.scenario.words import counted
 
@@ -52,6 +52,15 @@ def cases_of(sim: Simulation, scenario: Scenario) -> list[Case]:
         fix = suggestion(sweep.label, {key for node in chosen for key in node.labels}, "Labels in use")
         raise InputError(f"no node has a {sweep.label or sweep.each} label", field="spec.sweep", fix=fix)
     return [Case(name, scenario, tuple(names)) for name, names in sorted(members.items())]
+
+
+def shared_steps(scenario: Scenario) -> int:
+    """How many steps come before the first that differs between variants."""
+    sweep = scenario.spec.sweep
+    assert sweep
+    if sweep.each == "value":
+        return swept_step(sweep.field)
+    return next(at for at, step in enumerate(scenario.steps) if isinstance(step, NodeStep) and not step.has_target)
 
 
 def _name_of(value: Any, number: int) -> str:

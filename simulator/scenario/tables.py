@@ -7,11 +7,11 @@ from typing import Literal
 import msgspec
 
 Cell = str | int | float | bool | None
-ColumnKind = Literal["text", "number", "money", "percent", "node", "workload", "pod"]
+ColumnKind = Literal["text", "number", "money", "percent", "change", "node", "workload", "pod"]
 
 
 class Column(msgspec.Struct, frozen=True):
-    """`money` is in dollars and `percent` runs to 100. In either, and in `number`, None is shown as unknown."""
+    """`money` is dollars, `percent` a share up to 100, `change` a signed percentage. A figure of None is unknown."""
 
     name: str
     kind: ColumnKind = "text"

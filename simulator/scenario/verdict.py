@@ -16,7 +16,9 @@ def reaching_zero(result: RunResult) -> list[str]:
 def judge(result: RunResult) -> tuple[Outcome, str]:
     problems, cautions = _problems(result), _cautions(result)
     failed = [check.message for check in result.expectations if not check.passed]
-    parts = [*problems[:2], _facts(result, bool(problems)), *cautions]
+    facts = _facts(result, bool(problems))
+    headlines = [step.headline for step in result.steps if step.headline not in facts]
+    parts = [*problems[:2], facts, *headlines, *cautions]
     if failed:
         parts.append(f"Fails on {listed(failed, 2)}")
     outcome: Outcome = "problem" if problems or failed else "warning" if cautions else "ok"
@@ -27,7 +29,7 @@ def _problems(result: RunResult) -> list[str]:
     problems = [step.problem for step in result.steps if step.problem][:1]
     stalled = [each for each in result.rollouts if each.stalled]
     if stalled:
-        first, others = stalled[0], f" (and {len(stalled) - 1} more)" * (len(stalled) > 1)
+        first, others = stalled[0], f" (and {len(stalled) - 1:,} more)" * (len(stalled) > 1)
         where = f"{first.updated} of {first.wanted}"
         problems.append(f"The rollout of {first.workload}{others} stalls at {where}: {_cause(first.reason)}")
     rolling = {each.workload for each in stalled}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 HOURS_PER_MONTH = 730
 
@@ -22,6 +23,10 @@ def money(amount: float) -> str:
     return f"{'-' * (amount < 0)}${abs(amount):,.{0 if abs(amount) >= 100 else 2}f}"
 
 
+def monthly(hourly: float | None) -> float | None:
+    return None if hourly is None else round(hourly * HOURS_PER_MONTH, 2)
+
+
 def a_month(hourly: float | None) -> str:
     return "unknown" if hourly is None else money(hourly * HOURS_PER_MONTH)
 
@@ -32,3 +37,7 @@ def sentence(text: str) -> str:
 
 def sentences(text: str) -> list[str]:
     return re.split(r"(?<=\.) (?=[A-Z0-9])", text)
+
+
+def dated(name: str, moment: datetime) -> str:
+    return f"{name}, {moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"

@@ -64,6 +64,35 @@ def test_a_budget_stops_it_at_its_wave():
     }
 
 
+def guarded(name, on, cpu=1):
+    return [*an_app(name, cpu, [on]), a_budget(name, minAvailable=1)]
+
+
+def test_it_looks_past_a_budget_to_the_others_in_the_way():
+    result = upgrade([*pool(4), *guarded("ledger", "n1"), *guarded("vault", "n3")], cordonAll=True)
+
+    step = result.steps[0]
+    assert (
+        "If the budgets of default/ledger and default/vault gave way, it would upgrade 4 of 4 nodes in 4 waves: "
+        "peak 5 nodes, 2 pod moves."
+    ) in result.verdict
+    assert [row[:2] for row in step.tables[0].rows] == [["default/ledger", 2], ["default/vault", 4]]
+    assert step.data["pastBudgets"] == {"stuckAt": None, "upgraded": 4, "peakNodes": 5, "moves": 2}
+    assert (step.data["upgraded"], len(step.data["waves"]), result.summary.evicted) == (1, 2, 0)
+
+
+def test_looking_ahead_finds_a_pod_with_nowhere_to_go():
+    pinned = an_app("local", 1, ["n2"], nodeSelector={HOSTNAME: "n2"})
+
+    result = upgrade([*pool(3), *guarded("ledger", "n0"), *pinned], cordonAll=True)
+
+    assert "gave way, it would stick at wave 3: 1 pod of default/local has nowhere to go." in result.verdict
+
+
+def test_the_verdict_of_an_upgrade_that_works_gives_its_waves():
+    assert "Upgraded 3 of 3 nodes in 2 waves: peak 5 nodes" in upgrade(pool(3), maxSurge=2).verdict
+
+
 FULL = [*pool(2, 2), *an_app("web", 1, ["n0", "n1"] * 2)]
 
 

@@ -36,6 +36,16 @@ def test_a_variant_equals_a_run_of_its_own(step, later):
     }
 
 
+@pytest.mark.parametrize("earlier", [{"scale": {"factor": 2}}, apply(a_workload("web", 2, 3)), {"scaleDown": {}}])
+def test_steps_taken_once_for_all_variants_give_each_what_it_would_get_alone(earlier):
+    variants = run(CLUSTER, earlier, {"fail": {}}, {"scaleUp": {}}, sweep={"each": "zone"}).sweep.variants
+    alone = {zone: run(CLUSTER, earlier, {"fail": {"zone": zone}}, {"scaleUp": {}}) for zone in "abc"}
+
+    assert {each.name: (each.summary, each.verdict) for each in variants} == {
+        name: (result.summary, result.verdict) for name, result in alone.items()
+    }
+
+
 def test_any_split_merges_to_the_same_result():
     snapshot = snapshot_of(CLUSTER)
     scenario = parse_scenario(a_scenario({"drain": {}}, *AFTERWARDS[1], sweep={"each": "node"}))

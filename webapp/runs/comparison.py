@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from simulator.report.run import monthly
 from simulator.scenario.result import RunResult
 from simulator.scenario.tables import Cell, Column, ColumnKind, Table
-from simulator.scenario.words import a_month
+from simulator.scenario.words import a_month, monthly
 from webapp.runs.models import Run
 from webapp.runs.services import load_result
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from simulator.report.run import monthly
 from simulator.scenario.overview import Overview, WorkloadRow
 from simulator.scenario.tables import Cell, Table, table
+from simulator.scenario.words import monthly
 
 
 def _size(workload: WorkloadRow | None) -> tuple[int, float, float]:

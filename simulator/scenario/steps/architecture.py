@@ -22,11 +22,10 @@ from simulator.controllers.simulation import Simulation
 from simulator.errors import InputError
 from simulator.kube.node import ARCH, Node
 from simulator.kube.quantity import CPU
-from simulator.scenario.capacity import monthly
 from simulator.scenario.result import StepResult
 from simulator.scenario.step import Context, WorkloadStep, about
 from simulator.scenario.tables import Cell, ColumnKind, Table, table
-from simulator.scenario.words import counted, listed
+from simulator.scenario.words import counted, listed, monthly
 
 _VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 Fleets = dict[str, dict[str, Any]]

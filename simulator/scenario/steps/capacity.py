@@ -49,4 +49,4 @@ class Capacity(WorkloadStep):
         for entry in counts if len(counts) > _MOST_LISTED_BY_NODE else ():
             del entry["nodes"]
         data = {"headroom": headroom, "workloads": counts, "wholeSets": msgspec.to_builtins(result.whole_sets)}
-        return StepResult(result.verdict, data=data, tables=headroom_tables(result))
+        return StepResult(result.verdict, data=data, tables=headroom_tables(result), headline=result.verdict)

@@ -2,11 +2,16 @@ from __future__ import annotations
 
 from typing import Annotated
 
+from simulator.controllers.fallback import on_demand_fallback
 from simulator.controllers.outage import fail
+from simulator.controllers.simulation import Simulation
+from simulator.controllers.workloads import WorkloadId
+from simulator.kube.pod import Pod
+from simulator.scenario.history import serves
 from simulator.scenario.result import StepResult
 from simulator.scenario.step import Context, NodeStep, about
 from simulator.scenario.tables import table
-from simulator.scenario.words import counted
+from simulator.scenario.words import a_month, counted, listed
 
 
 class Fail(NodeStep):
@@ -18,6 +23,7 @@ class Fail(NodeStep):
 
     def run(self, context: Context) -> StepResult:
         sim, names = context.sim, self.chosen(context)
+        hit = {sim.workloads.of(pod) for name in names for pod in sim.cluster.pods_on(name) if _is_service(pod)}
         stranded = fail(sim, names, self.force_delete)
         sim.settle()
         stays = table(
@@ -26,8 +32,36 @@ class Fail(NodeStep):
             [[pod.key, sim.workloads.of(pod).key, pod.node] for pod in stranded],
             "They tolerate an unreachable node for ever, so nothing replaces them.",
         )
-        return StepResult(
+        result = StepResult(
             f"Lost {counted(len(names), 'node')}.",
             data={"nodes": names, "stranded": [pod.key for pod in stranded]},
             tables=[stays] if stranded else [],
         )
+        if names and _was_all_spot(sim, names):
+            _add_fallback(result, sim, [each for each in hit if not any(map(serves, sim.workloads.pods(each)))])
+        return result
+
+
+def _is_service(pod: Pod) -> bool:
+    return serves(pod) and pod.owner is not None and not (pod.is_daemon or pod.is_mirror or pod.owner.kind == "Job")
+
+
+def _was_all_spot(sim: Simulation, names: list[str]) -> bool:
+    nodes = sim.cluster.nodes
+    return all(nodes[name].is_spot for name in names) and all(node.is_down for node in nodes if node.is_spot)
+
+
+def _add_fallback(result: StepResult, sim: Simulation, down: list[WorkloadId]) -> None:
+    if not down:
+        return
+    fallback = on_demand_fallback(sim, down)
+    cost, kept = sim.fleet.cost_of(fallback.nodes), len(down) - len(fallback.homeless)
+    needs = "no more nodes"
+    if fallback.nodes:
+        needs = counted(len(fallback.nodes), "more node") + f" ({a_month(cost)} a month)" * (cost is not None)
+    homeless = [each.key for each in fallback.homeless]
+    said = [f"Keeping one replica each of {counted(kept, 'workload')} on demand takes {needs}."] * bool(kept)
+    said += [f"No on-demand node takes {listed(homeless, 2)}."] * bool(homeless)
+    result.headline = " ".join(said)
+    result.summary += f" {result.headline}"
+    result.data["onDemandFallback"] = {"nodes": len(fallback.nodes), "costPerHour": cost, "homeless": homeless}

@@ -13,13 +13,12 @@ from simulator.controllers.simulation import Simulation
 from simulator.errors import InputError
 from simulator.kube.pod import Pod
 from simulator.kube.quantity import CPU, MEMORY
-from simulator.scenario.capacity import monthly
 from simulator.scenario.collect import gaps
 from simulator.scenario.history import History
 from simulator.scenario.result import StepResult
 from simulator.scenario.step import Context, WorkloadStep, about
 from simulator.scenario.tables import Cell, ColumnKind, Table, table
-from simulator.scenario.words import HOURS_PER_MONTH, counted, listed, money
+from simulator.scenario.words import HOURS_PER_MONTH, counted, listed, money, monthly
 
 _METHOD = (
     "optimize shows that the scheduler accepts every pod where the plan puts it. Left to its own scores, "
@@ -185,7 +184,7 @@ def _tables(found: Optimum, problem: Problem, now: float | None) -> list[Table]:
     plans += [(plan.name, plan) for plan in (found.today, *found.singles)]
     base = None if found.today.unplaced else found.today.cost
     columns: dict[str, ColumnKind] = {"Fleet": "text", "Nodes": "number", "By zone": "text", "A month": "money"}
-    columns |= {"Against repacked": "percent", "Limited by": "text", "CPU": "percent", "Memory": "percent"}
+    columns |= {"Against repacked": "change", "Limited by": "text", "CPU": "percent", "Memory": "percent"}
     columns |= {"DaemonSets": "percent", "Survives a node loss": "text", "Pods left out": "number"}
     rows: list[list[Cell]] = []
     for name, plan in plans:

@@ -12,11 +12,10 @@ from simulator.errors import InputError, suggestion
 from simulator.kube.meta import Count
 from simulator.kube.pod import Pod
 from simulator.kube.quantity import CPU, MEMORY
-from simulator.scenario.node_changes import monthly
 from simulator.scenario.result import StepResult
 from simulator.scenario.step import Context, Step, about, label_advice, selector_in
 from simulator.scenario.tables import Table, table
-from simulator.scenario.words import counted, listed, money
+from simulator.scenario.words import counted, listed, money, monthly
 
 _WITHOUT_REQUESTS = (
     "Pods that request no CPU or no memory count as using none, as they do for the autoscaler. "
@@ -74,7 +73,8 @@ class ScaleDown(Step):
         )
         tables = [_removed_table(plan), _holders_table(holders), unsized_table, _kept_table(plan)]
         data = _data(plan, holders) | {"movedWithoutRequests": dict(sorted(unsized.items()))}
-        return StepResult(_summary(plan, holders), "", data, [each for each in tables if each.rows])
+        held, shown = _held_sentence(plan, holders), [each for each in tables if each.rows]
+        return StepResult(f"{_removed_sentence(plan)} {held}".strip(), "", data, shown, headline=held)
 
     def _nodes(self, sim: Simulation) -> list[str]:
         known, selector, nodes = sim.fleet.groups(), selector_in(self.selector), list(sim.cluster.nodes)
@@ -95,19 +95,23 @@ def _underused(plan: Plan) -> list[Candidate]:
     return [each for each in plan.kept if each.holders[0].hold.reason != BUSY]
 
 
-def _summary(plan: Plan, holders: list[Held]) -> str:
-    summary = "No node can go."
-    if plan.removed:
-        saving = monthly(cost_of(plan.removed))
-        saves = "an unknown saving" if saving is None else f"{money(saving)} a month saved"
-        disturbed = counted(len(plan.disturbed), "pod")
-        summary = f"{counted(len(plan.removed), 'node')} can go: {saves} for {disturbed} disturbed."
-    if held := _underused(plan):
-        cost = monthly(cost_of(held))
-        names = list(dict.fromkeys(each.workload or each.hold.detail for each in holders))
-        worth = f" ({money(cost)} a month)" if cost else ""
-        summary += f" Underused but held: {counted(len(held), 'node')}{worth}, by {listed(names, 2)}."
-    return summary
+def _removed_sentence(plan: Plan) -> str:
+    if not plan.removed:
+        return "No node can go."
+    saving = monthly(cost_of(plan.removed))
+    saves = "an unknown saving" if saving is None else f"{money(saving)} a month saved"
+    return f"{counted(len(plan.removed), 'node')} can go: {saves} for {counted(len(plan.disturbed), 'pod')} disturbed."
+
+
+def _held_sentence(plan: Plan, holders: list[Held]) -> str:
+    if not (held := _underused(plan)):
+        return ""
+    cost = monthly(cost_of(held))
+    worth = f" ({money(cost)} a month)" if cost else ""
+    workloads = list(dict.fromkeys(each.workload for each in holders if each.workload))
+    causes = [f"held by {listed(workloads, 2)}"] * bool(workloads)
+    causes += list(dict.fromkeys(each.hold.detail for each in holders if not each.workload))[: 2 - len(causes)]
+    return f"Underused but staying: {counted(len(held), 'node')}{worth}; {'; '.join(causes)}."
 
 
 def _described(node: Candidate) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from simulator.errors import InputError
 from simulator.kube.policy import CountOrPercent, resolve_count
 from simulator.scenario.result import StepResult
 from simulator.scenario.step import Context, NodeStep, about
-from simulator.scenario.tables import Table, table
+from simulator.scenario.tables import Cell, Table, table
 from simulator.scenario.words import counted, listed
 
 
@@ -50,28 +50,64 @@ class UpgradeNodes(NodeStep):
         options = UpgradeOptions(*sizes, self.instance_type, self.cordon_all, self.stop_on_pending, grow)
         upgrade = Upgrade(sim, names, options)
         waves, planned = upgrade.run(), len(upgrade.planned)
-        done, moves = sum(len(wave.drained) for wave in waves), sum(wave.moves for wave in waves)
-        peak, last = max(wave.node_count for wave in waves), waves[-1]
-        return StepResult(
-            f"Upgraded {done:,} of {counted(len(names), 'node')} in {counted(len(waves), 'wave')}: "
-            f"peak {counted(peak, 'node')}, {counted(moves, 'pod move')}.",
-            f"Blocked at wave {last.number} of {planned}: {_obstacle(sim, last)}." if last.stuck else "",
-            {
-                "wavesPlanned": planned,
-                "stuckAt": last.number if last.stuck else None,
-                "upgraded": done,
-                "peakNodes": peak,
-                "moves": moves,
-                "waves": [_as_data(wave) for wave in waves],
-            },
-            [_waves_table(waves)],
-        )
+        summary, last = f"Upgraded {_progress(waves, len(names))}.", waves[-1]
+        result = StepResult(summary, data=_totals(waves) | {"wavesPlanned": planned}, tables=[_waves_table(waves)])
+        result.data["waves"] = [_as_data(wave) for wave in waves]
+        if not last.stuck:
+            result.headline = summary
+            return result
+        result.problem = f"Blocked at wave {last.number} of {planned}: {_obstacle(sim, last)}."
+        if last.blocked:
+            ahead = waves[:-1] + upgrade.past_budgets(last)
+            result.headline = _outlook(sim, ahead, len(names))
+            result.data["pastBudgets"] = _totals(ahead)
+            result.tables.insert(0, _budgets_table(sim, ahead))
+        return result
 
     def _wave(self, nodes: int) -> tuple[int, int]:
         return (
             resolve_count(self.max_surge, nodes, round_up=True),
             resolve_count(self.max_unavailable, nodes, round_up=False),
         )
+
+
+def _totals(waves: list[Wave]) -> dict[str, Any]:
+    return {
+        "stuckAt": waves[-1].number if waves[-1].stuck else None,
+        "upgraded": sum(len(wave.drained) for wave in waves),
+        "peakNodes": max(wave.node_count for wave in waves),
+        "moves": sum(wave.moves for wave in waves),
+    }
+
+
+def _progress(waves: list[Wave], nodes: int) -> str:
+    totals = _totals(waves)
+    return (
+        f"{totals['upgraded']:,} of {counted(nodes, 'node')} in {counted(len(waves), 'wave')}: "
+        f"peak {counted(totals['peakNodes'], 'node')}, {counted(totals['moves'], 'pod move')}"
+    )
+
+
+def _outlook(sim: Simulation, waves: list[Wave], nodes: int) -> str:
+    workloads = list(dict.fromkeys(sim.workloads.of(each.pod).key for wave in waves for each in wave.waived))
+    lead, last = f"If the budgets of {listed(workloads)} gave way, it would", waves[-1]
+    if last.stuck:
+        return f"{lead} stick at wave {last.number}: {_obstacle(sim, last)}."
+    return f"{lead} upgrade {_progress(waves, nodes)}."
+
+
+def _budgets_table(sim: Simulation, waves: list[Wave]) -> Table:
+    firsts: dict[str, list[Cell]] = {}
+    for wave in waves:
+        for each in wave.waived:
+            workload = sim.workloads.of(each.pod).key
+            firsts.setdefault(workload, [workload, wave.number, each.reason, each.fix])
+    return table(
+        "Every budget in the way",
+        {"Workload": "workload", "First at wave": "number", "Why": "text", "Fix": "text"},
+        list(firsts.values()),
+        "Found by going on past the stuck wave, as if each of these had let its pods go.",
+    )
 
 
 def _obstacle(sim: Simulation, wave: Wave) -> str:

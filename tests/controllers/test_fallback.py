@@ -1,0 +1,54 @@
+import pytest
+
+from simulator.kube.node import ZONE
+from tests.builders import a_node, an_app, run, spread
+
+SPOT = {"karpenter.sh/capacity-type": "spot"}
+RECLAIM = {"fail": {"spot": True}}
+MOVE = {"patch": {"nodeSelector": SPOT, "atOnce": True}}
+
+
+def cluster(on_demand_cpu, *apps):
+    return [a_node("d0", on_demand_cpu), a_node("s0", 32, group="spot", labels=SPOT), *(p for app in apps for p in app)]
+
+
+def apps(names, cpu):
+    return [an_app(name, cpu, ["s0", "s0"]) for name in names]
+
+
+CASES = {
+    "room on what is left": (cluster(4, *apps("ab", 2)), 0, [], "each of 2 workloads on demand takes no more nodes"),
+    "one replica each, not all": (cluster(4, *apps("abcde", 2)), 2, [], "5 workloads on demand takes 2 more nodes"),
+    "too large for any": (cluster(4, *apps("a", 5)), 0, ["default/a"], "No on-demand node takes default/a."),
+}
+
+
+@pytest.mark.parametrize(("objects", "nodes", "homeless", "words"), CASES.values(), ids=list(CASES))
+def test_a_full_reclaim_says_what_keeps_one_of_each_alive(objects, nodes, homeless, words):
+    result = run(objects, MOVE, RECLAIM)
+
+    found = result.steps[1].data["onDemandFallback"]
+    assert (found["nodes"], found["homeless"]) == (nodes, homeless)
+    assert words in result.verdict
+    assert result.summary.nodes_added == 0
+
+
+def test_losing_some_spot_nodes_is_an_ordinary_outage():
+    objects = [*cluster(1, *apps("a", 2)), a_node("s1", 1, group="spot", labels=SPOT)]
+
+    assert "onDemandFallback" not in run(objects, {"fail": {"nodes": ["s0"]}}).steps[0].data
+
+
+def test_a_rollout_that_had_finished_is_not_blamed_for_the_outage():
+    result = run(cluster(4, *apps("a", 1)), MOVE, RECLAIM)
+
+    assert [each.stalled for each in result.rollouts] == [False]
+    assert result.verdict.startswith("2 pods of default/a cannot start")
+
+
+@pytest.mark.parametrize(("dead", "fix"), [(True, "set nodeTaintsPolicy: Honor"), (False, "raise maxSkew")])
+def test_a_spread_held_back_by_a_dead_zone_is_told_to_honour_taints(dead, fix):
+    web = an_app("web", 1, ["n0", "n1"], topologySpreadConstraints=spread("web", ZONE))
+    step = {"fail": {"zone": "b"}} if dead else {"scale": {"replicas": 4}}
+
+    assert fix in run([a_node("n0", 9), a_node("n1", 1, "b"), *web], step).pending[0].hint
