@@ -32,6 +32,12 @@ class NodeMarked(Note, frozen=True):
     mark: str
 
 
+class Shortcut(Note, frozen=True):
+    """Opens or closes a stretch of the log that only leads to an end state: the cluster is never really so."""
+
+    opens: bool
+
+
 class Assumed(Note, frozen=True):
     text: str
 

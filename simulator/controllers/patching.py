@@ -13,6 +13,7 @@ import msgspec
 
 from simulator.controllers.apply import apply_workload, id_of, new_revision
 from simulator.controllers.blueprints import blueprint
+from simulator.controllers.notes import Shortcut
 from simulator.controllers.rollouts import Rolled
 from simulator.controllers.simulation import Simulation
 from simulator.controllers.templates import live_manifest, spec_of
@@ -148,6 +149,9 @@ def as_admitted(sim: Simulation, namespace: str, spec: Document) -> PodSpec:
 def roll_out(sim: Simulation, manifests: list[Document], at_once: bool) -> None:
     """`at_once`: every old pod goes before any new one comes, which shows the end state whatever the way there."""
     restarts = []
+    if at_once:
+        sim.assume("A patch applied at once shows where it ends, and not the replicas that are down on the way there.")
+        sim.cluster.note(Shortcut(opens=True))
     for manifest in manifests:
         sim.pulse()
         workload = id_of(manifest)
@@ -174,3 +178,5 @@ def roll_out(sim: Simulation, manifests: list[Document], at_once: bool) -> None:
         if rollout.workload in sim.controllers:
             sim.set_controller(rollout.workload, None)
     sim.settle()
+    if at_once:
+        sim.cluster.note(Shortcut(opens=False))

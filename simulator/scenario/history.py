@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from simulator.cluster import Change
 from simulator.cluster.journal import is_binding
-from simulator.controllers.notes import Assumed, Blocked, Evicted, NodeAdded, NodeMarked, NotModelled
+from simulator.controllers.notes import Assumed, Blocked, Evicted, NodeAdded, NodeMarked, NotModelled, Shortcut
 from simulator.controllers.rollouts import Rolled
 from simulator.controllers.simulation import Simulation
 from simulator.controllers.workloads import WorkloadId
@@ -22,6 +22,10 @@ class Readiness:
     now: int = 0
     lowest: int = 0
     lowest_at: int = 0
+
+    def observe(self, position: int) -> None:
+        if self.now < self.lowest:
+            self.lowest, self.lowest_at = self.now, position
 
 
 def serves(pod: object) -> bool:
@@ -44,11 +48,16 @@ class History:
         self.readiness: dict[WorkloadId, Readiness] = {}
         self.unready: dict[str, None] = {}
         """Pods that, at some point, were changed and had a node without being ready."""
+        self._in_shortcut = False
         self._landed: dict[int, str] = {}
         self._successors: dict[int, Pod | None] = {}
         for position, entry in enumerate(sim.cluster.log[start:], start):
             if isinstance(entry, Change):
                 self._read_change(entry, position)
+            elif isinstance(entry, Shortcut):
+                self._in_shortcut = entry.opens
+                for readiness in self.readiness.values():
+                    readiness.observe(position)
             else:
                 self._read_note(entry)
 
@@ -84,8 +93,8 @@ class History:
         if step := serves(after) - serves(before):
             readiness = self.readiness.setdefault(self._sim.workloads.of(pod), Readiness())
             readiness.now += step
-            if readiness.now < readiness.lowest:
-                readiness.lowest, readiness.lowest_at = readiness.now, position
+            if not self._in_shortcut:
+                readiness.observe(position)
 
     def _read_note(self, note: object) -> None:
         if isinstance(note, Evicted):

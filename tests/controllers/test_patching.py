@@ -99,6 +99,13 @@ def test_at_once_shows_the_end_state():
     assert result.steps[0].summary == "Patched 1 workload: -1.5 cores of cpu."
 
 
+@pytest.mark.parametrize(("factor", "lowest", "outcome"), [(0.5, 100, "ok"), (99, 0, "problem")])
+def test_at_once_counts_availability_only_where_it_ends(factor, lowest, outcome):
+    result = patch(FULL, factor=factor, atOnce=True)
+
+    assert (result.summary.lowest_availability, result.outcome) == (lowest, outcome)
+
+
 @pytest.mark.parametrize("at_once", [False, True])
 @pytest.mark.parametrize("with_objects", [False, True])
 @pytest.mark.parametrize("kind", ["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job"])

@@ -64,3 +64,12 @@ def test_a_stalled_rollout_s_surge_is_not_a_missing_replica():
     result = run([a_node("n0", 3), *an_app("web", 1, ["n0"] * 3)], apply(a_workload("web", 2, 2)))
 
     assert [(each.after, each.wanted) for each in result.availability] == [(2, 2)]
+
+
+def test_a_new_agent_is_told_where_it_runs_and_whom_it_pushes_out():
+    nodes = [a_node("roomy", 9), a_node("full", 2), a_node("tiny", 0.5)]
+    agent = a_workload("agent", kind="DaemonSet", priorityClassName="system-node-critical")
+
+    result = run([*nodes, *an_app("web", 0.5, ["full"] * 4)], apply(agent))
+
+    assert "DaemonSet default/agent runs on 2 of 3 nodes, on 1 of them by preempting 2 pods." in result.verdict

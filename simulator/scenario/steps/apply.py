@@ -5,6 +5,10 @@ from typing import Annotated, Any, Self
 from msgspec.structs import replace
 
 from simulator.controllers.apply import apply_settings, apply_workload, id_of, in_namespace
+from simulator.controllers.notes import Evicted
+from simulator.controllers.pinning import home_of
+from simulator.controllers.simulation import Simulation
+from simulator.controllers.workloads import WorkloadId
 from simulator.errors import InputError
 from simulator.ingest import clean_manifests, parse_manifests
 from simulator.kube.meta import Document
@@ -43,6 +47,7 @@ class Apply(Step):
         assert not isinstance(self.manifests, str)
         workloads = apply_settings(sim, in_namespace(self.manifests, self.namespace))
         before = {workload: len(sim.workloads.pods(workload)) for workload in map(id_of, workloads)}
+        start = len(sim.cluster.log)
         for document in workloads:
             sim.pulse()
             try:
@@ -61,6 +66,7 @@ class Apply(Step):
         return StepResult(
             f"Applied {counted(len(before), 'workload')}: {len(before) - replaced} new, {replaced} replaced.",
             data={"workloads": [workload.key for workload in before]},
+            headline=" ".join([_coverage(sim, each, start) for each in before if each.kind == "DaemonSet"][:2]),
             tables=[
                 table(
                     "Workloads applied",
@@ -76,3 +82,14 @@ class Apply(Step):
                 )
             ],
         )
+
+
+def _coverage(sim: Simulation, daemon_set: WorkloadId, start: int) -> str:
+    """How a DaemonSet fares, by nodes: where it runs, and where only by pushing others out."""
+    pods = sim.workloads.pods(daemon_set)
+    running, homes = {pod.node for pod in pods if pod.node}, set(map(home_of, pods))
+    text = f"DaemonSet {daemon_set.key} runs on {len(running):,} of {counted(len(homes), 'node')}"
+    causes = {f"preempted by {pod.key}" for pod in pods}
+    if victims := [each.pod for each in sim.cluster.log[start:] if isinstance(each, Evicted) and each.detail in causes]:
+        text += f", on {len({pod.node for pod in victims}):,} of them by preempting {counted(len(victims), 'pod')}"
+    return f"{text}."
