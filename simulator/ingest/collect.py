@@ -67,6 +67,8 @@ class Collector:
         self.warnings: set[str] = set()
         self.times: list[datetime] = []
         """When the dumps themselves say that they were taken."""
+        self.all_namespaces = False
+        """Whether a dump is known to cover them all."""
         self.versions: list[str] = []
         self.node_templates: dict[str, KubeObject] = {}
         self._pods: dict[str, Pod] = {}
@@ -120,7 +122,7 @@ class Collector:
             kinds=kinds,
             taken_at=_latest(self.times or _times(pods, objects, reports)),
             kubernetes_version=max(self.versions, default="") or max(kubelets, key=kubelets.__getitem__, default=""),
-            warnings=(*warnings, *gaps(pods, objects, kinds)),
+            warnings=(*warnings, *gaps(pods, objects, kinds, self.all_namespaces)),
             node_templates=dict(sorted(self.node_templates.items())),
         )
 

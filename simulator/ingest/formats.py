@@ -126,6 +126,7 @@ class DumpReader:
             info = _decode(document, _DumpInfo)
             self._collector.times += filter(None, [info.taken_at])
             self._collector.warnings.update(info.warnings)
+            self._collector.all_namespaces = True
         elif kind.endswith("List") or (top.items is not None and not kind):
             self._list(top, kind.removesuffix("List"))
         elif kind == "Table":

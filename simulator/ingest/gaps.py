@@ -46,9 +46,10 @@ def some_of(names: Collection[str]) -> str:
     return ", ".join(shown) + (f" and {len(names) - len(shown):,} more" if len(names) > len(shown) else "")
 
 
-def gaps(pods: list[Pod], objects: Objects, kinds: frozenset[str]) -> Iterator[str]:
+def gaps(pods: list[Pod], objects: Objects, kinds: frozenset[str], all_namespaces: bool = False) -> Iterator[str]:
     yield from _absent_nodes(pods, objects, kinds)
-    yield from _few_namespaces(pods, objects, kinds)
+    if not all_namespaces:
+        yield from _few_namespaces(pods, objects, kinds)
     yield from _trimmed(pods, objects)
     yield from _missing_kinds(kinds, has_claims="PersistentVolumeClaim" in objects)
     yield from _absent_owners(pods, objects)

@@ -24,6 +24,9 @@ MOST_RESTARTS = 3
 LONGEST_PAUSE_SECONDS = 30
 # Without these a cluster would look empty, and everything would fit.
 _ESSENTIAL = ("Node", "Pod")
+# These say what the cluster is like. Any other fault may pass, and must not turn into a snapshot without budgets or
+# node pools, whose verdict would differ from the next one's.
+_LASTING = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
 _TIMEOUT = urllib3.Timeout(connect=10, read=120)
 
 
@@ -31,6 +34,7 @@ class _Refused(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(f"{status} {message}".strip())
         self.status = status
+        self.is_busy = status == HTTPStatus.TOO_MANY_REQUESTS or status >= 500
 
 
 def write_dump(client: Any, out: IO[bytes], progress: Progress = no_progress, page_size: int = PAGE_SIZE) -> list[str]:
@@ -58,6 +62,8 @@ class _Pull:
             self._write({"serverVersion": self._get("/version")})
             groups = {group["name"]: group for group in self._get("/apis").get("groups") or []}
         except _Refused as refusal:
+            if refusal.is_busy:
+                raise RunError(f"{self._server} answered {refusal}. Try again later.") from None
             fix = "Check that this is the address of a Kubernetes API server."
             raise InputError(f"answered {refusal}", source=self._server, fix=fix) from None
         for position, (kind, known) in enumerate(KINDS.items()):
@@ -65,14 +71,25 @@ class _Pull:
             if kind == "ConfigMap":
                 self._read_config_maps()
             elif kind in BUILT_IN_KINDS:
-                self._read_kind(kind, known.api_version)
+                self._read_kind(kind, [known.api_version])
             elif group := groups.get(known.group):
                 served = [each["groupVersion"] for each in group["versions"]]
-                self._read_kind(kind, known.api_version if known.api_version in served else served[0])
+                self._read_kind(kind, sorted(served, key=lambda version: version != known.api_version))
         self._write({"apiVersion": "whatif/v1", "kind": "DumpInfo", "takenAt": started, "warnings": self._warnings})
         return self._warnings
 
-    def _read_kind(self, kind: str, api_version: str) -> None:
+    def _read_kind(self, kind: str, api_versions: list[str]) -> None:
+        """A group's kinds need not all be served in the same version."""
+        for api_version in api_versions:
+            try:
+                self._read_list(kind, api_version)
+                return
+            except _Refused as refusal:
+                if refusal.status != HTTPStatus.NOT_FOUND or kind in BUILT_IN_KINDS:
+                    self._go_without(kind, refusal)
+                    return
+
+    def _read_list(self, kind: str, api_version: str) -> None:
         start = self._out.tell()
         for restarts in range(MOST_RESTARTS + 1):
             try:
@@ -82,15 +99,16 @@ class _Pull:
                 self._out.seek(start)  # Pages of two moments, or only some pages, would be no list at all.
                 self._out.truncate()
                 if refusal.status != HTTPStatus.GONE or restarts == MOST_RESTARTS:
-                    self._go_without(kind, refusal)
-                    return
+                    raise
 
     def _read_pages(self, kind: str, api_version: str) -> None:
         path = f"/{'apis' if '/' in api_version else 'api'}/{api_version}/{KINDS[kind].plural}"
         query: dict[str, Any] = {"limit": self._page_size}
         while True:
             page = self._get(f"{path}?{urlencode(query)}")
-            items = [redact({"apiVersion": api_version, "kind": kind} | item) for item in page.get("items") or []]
+            if "items" not in page:
+                raise _Refused(HTTPStatus.OK, "with something other than a list")
+            items = [redact({"apiVersion": api_version, "kind": kind} | item) for item in page["items"] or []]
             self._write({"apiVersion": api_version, "kind": f"{kind}List", "items": items})
             query["continue"] = (page.get("metadata") or {}).get("continue")
             if not query["continue"]:
@@ -102,19 +120,20 @@ class _Pull:
             try:
                 self._write(redact(self._get(f"/api/v1/namespaces/kube-system/configmaps/{name}")))
             except _Refused as refusal:
-                if refusal.status != HTTPStatus.NOT_FOUND:
-                    self._warnings.append(f"The ConfigMap kube-system/{name} could not be read ({refusal}).")
+                problem = f"ConfigMap kube-system/{name} could not be read ({refusal})"
+                if refusal.status not in _LASTING:
+                    raise RunError(f"{self._server}: the {problem}. Try again later.") from None
+                if refusal.status == HTTPStatus.FORBIDDEN:
+                    self._warnings.append(f"The {problem}.")
 
     def _go_without(self, kind: str, refusal: _Refused) -> None:
         problem = f"{_resource(kind)} could not be listed ({refusal})"
         fix = "Grant the role in deploy/rbac.yaml." if refusal.status == HTTPStatus.FORBIDDEN else ""
+        if refusal.status not in _LASTING:
+            way_out = "" if kind in BUILT_IN_KINDS else ", or take that add-on out of the role to go without it"
+            raise RunError(f"{self._server}: {problem}. Try again later{way_out}.")
         if kind in _ESSENTIAL:
             raise InputError(problem, source=self._server, fix=fix)
-        if kind not in BUILT_IN_KINDS and refusal.status == HTTPStatus.NOT_FOUND:
-            return
-        # A passing fault must not turn into a snapshot without budgets, on which every drain succeeds.
-        if kind in BUILT_IN_KINDS and refusal.status not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
-            raise RunError(f"{self._server}: {problem}. Try again later.")
         self._warnings.append(f"The {problem}, so answers leave them out. {fix}".strip())
 
     def _write(self, document: Document) -> None:

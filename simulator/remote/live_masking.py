@@ -6,7 +6,7 @@ Word by word, because names are built from one another: the claim data-db-0 belo
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 import msgspec
@@ -16,29 +16,52 @@ from simulator.kube.meta import Document
 _WORD = re.compile(r"[^\W_]+")
 _SMALL_NUMBER = re.compile(r"\d{1,6}|\d+([KMGTPE]i?|[mkun])")
 _ENUM_TIME_OR_NUMBER = re.compile(r"[A-Z][A-Za-z]*|\d{4}-\d\d-\d\dT[\d:.]+Z|[-+]?[\d.]+([eE]\d+|%|[KMGTPE]i?|[mkun])?")
-_PUBLIC_KEY = re.compile(r"(^|\.)(kubernetes\.io|k8s\.io|x-k8s\.io|karpenter\.sh|kruise\.io)/")
-# Prices and topology hang on the values of these node labels.
-_HARDWARE_KEY = re.compile(r"/(zone|region|os|arch|instance-type|capacity-?type|gke-spot|scalesetpriority)$", re.I)
+_KEPT_ANNOTATION = re.compile(
+    r"(^|\.)(kubernetes\.io|k8s\.io|x-k8s\.io|karpenter\.sh|kruise\.io)/(?!description$)|^machine\.openshift\.io/machine$"
+)
+# Keys that Kubernetes and the platforms define. Any other may name a company or a team.
+_PUBLIC_KEY = re.compile(
+    r"([\w.-]+\.)?((kubernetes|k8s|x-k8s|kruise|eksctl|gke|openshift)\.io|karpenter\.sh|k8s\.aws|openstack\.org"
+    r"|(amazonaws|aws|google|azure|nvidia|amd)\.com)/.*|.*/agent-not-ready"
+    r"|app|k8s-app|agentpool|pod-template-hash|controller-revision-hash|job-name|CriticalAddonsOnly"
+    r"|ToBeDeletedByClusterAutoscaler|DeletionCandidateOfClusterAutoscaler|NodeWithImpairedVolumes"
+)
+# Under these public prefixes, the rest is the user's to choose.
+_OPEN_PREFIX = re.compile(
+    r"(node-role|([\w.-]+\.)?node-restriction|container\.[\w.]+|\w+-taint\.cluster-autoscaler)\.kubernetes\.io/"
+    r"(?!(control-plane|master|worker|spot-worker)$)"
+)
+_CLASS_QUOTA = re.compile(r".*(?=\.storageclass\.storage\.k8s\.io/)")
+# Prices, topology and what a node pool may launch hang on the values of these labels.
+_HARDWARE_KEY = re.compile(
+    r"/(zone|region|os|arch|instance-type|capacity-?type|gke-(spot|provisioning)|scalesetpriority|lifecycle"
+    r"|machine-family|.*sharing-strategy)$|^karpenter\.(k8s\.aws/instance|azure\.com/sku)-",
+    re.I,
+)
+_GENERATED_SUFFIX = re.compile(r"(?<=-)[bcdfghjklmnpqrstvwxz2456789]{5,16}$")
 _KNOWN_WORDS = frozenset(
     _WORD.findall(
         "true false default kube-system system-node-critical system-cluster-critical default-scheduler latest"
-        " cpu memory pods linux windows amd64 arm64 spot on-demand ready yes None"
+        " cpu memory pods linux windows amd64 arm64 spot on-demand ready yes None api"
     )
 )
 _DRIVER_FIELDS = ("driver", "provisioner", "attacher")
 _KEPT_FIELDS = {
-    "apiVersion", "apiGroup", "kind", "key", "topologyKey", "topologyKeys", "matchLabelKeys", "mismatchLabelKeys",
-    "resourceName", "schedule", "duration", "consolidateAfter", "expireAfter", "window", "kubeletVersion", "hostIP",
-    "finalizers", "conditionType", "serverVersion", "warnings", "schedulerName", *_DRIVER_FIELDS,
+    "apiVersion", "apiGroup", "kind", "resourceName", "schedule", "duration", "consolidateAfter", "expireAfter",
+    "window", "kubeletVersion", "hostIP", "serverVersion", "warnings", "schedulerName", *_DRIVER_FIELDS,
 }  # fmt: skip
+_KEY_FIELDS = {"key", "topologyKey", "topologyKeys", "matchLabelKeys", "mismatchLabelKeys", "finalizers"}
 _DROPPED_FIELDS = {
     "message", "addresses", "podIP", "podIPs", "hostIPs", "podCIDR", "podCIDRs", "clusterIP", "clusterIPs", "env",
     "envFrom", "externalIPs", "loadBalancer", "loadBalancerIP", "loadBalancerSourceRanges", "hostAliases", "dnsConfig",
     "containerID", "imageID", "machineID", "systemUUID", "bootID", "disruptedPods", "server", "monitors",
 }  # fmt: skip
 # Under these, even a capitalised word or a number is somebody's own.
-_FREE_TEXT_FIELDS = {"labels", "matchLabels", "selector", "nodeSelector", "values", "value", "annotations", "name"}
-_SETTING = re.compile(r"(?<==)[^,:]*")
+_FREE_TEXT_FIELDS = {
+    "labels", "matchLabels", "selector", "nodeSelector", "values", "value", "name", "path", "subPath", "workingDir",
+    "volumeHandle", "volumeID", "diskName", "shareName", "pool", "user", "ip",
+}  # fmt: skip
+_SETTING = re.compile(r"([^,=:\s]+)(?:=([^,:]*))?(:\w+)?")  # a label or a taint
 WARNING = "Names are masked, and Cluster Autoscaler's ConfigMaps left out. Manifests must use the masked names."
 
 
@@ -73,8 +96,11 @@ def _public_words(document: Document) -> list[str]:
     texts = []
     for item in document.get("items", []):
         meta, spec = item.get("metadata", {}), item.get("spec", {})
-        if item["kind"] == "Node":
-            texts += [value for key, value in meta.get("labels", {}).items() if _HARDWARE_KEY.search(key)]
+        texts += [value for key, value in _labels_in(item) if _HARDWARE_KEY.search(key) and _PUBLIC_KEY.fullmatch(key)]
+        if item["kind"] == "Node":  # Its group is its machine's name, less this.
+            marks = meta.get("annotations", {})
+            for key in ("cluster.x-k8s.io/owner-name", "machine.openshift.io/machine"):
+                texts += _GENERATED_SUFFIX.findall(marks.get(key, ""))
         elif item["kind"] == "CSINode":  # A driver's name is kept where it is a `driver`, so it is here too.
             texts += [driver["name"] for driver in spec.get("drivers") or []]
         elif item["kind"] == "CSIDriver":
@@ -82,19 +108,46 @@ def _public_words(document: Document) -> list[str]:
     return _WORD.findall(" ".join(texts))
 
 
+def _labels_in(value: Any) -> Iterator[tuple[str, str]]:
+    """Every key and value that an object has or asks for, and other pairs besides."""
+    for part in value if isinstance(value, list) else [value]:
+        if not isinstance(part, dict):
+            continue
+        if isinstance(part.get("key"), str):
+            yield from ((part["key"], str(each)) for each in part.get("values") or [part.get("value", "")])
+        for key, inner in part.items():
+            if not isinstance(inner, str):
+                yield from _labels_in(inner)
+            elif key.startswith("capacity.") and key.endswith("/labels"):
+                yield from (setting[:2] for setting in _SETTING.findall(inner))
+            elif "/" in key:
+                yield key, inner
+
+
+def _key(key: str, replace: Callable[[str], str]) -> Any:
+    if prefix := _OPEN_PREFIX.match(key):
+        return prefix[0] + _masked(key[prefix.end() :], replace, free=True)
+    return key if _PUBLIC_KEY.fullmatch(key) else _masked(key, replace, free=True)
+
+
 def _masked(value: Any, replace: Callable[[str], str], field: str = "", free: bool = False) -> Any:
     if isinstance(value, list):
         return [_masked(item, replace, field, free) for item in value]
     if isinstance(value, str):
+        if field in _KEY_FIELDS:
+            return _key(value, replace)
         if not (free or field in _FREE_TEXT_FIELDS) and _ENUM_TIME_OR_NUMBER.fullmatch(value):
             return value
         return _WORD.sub(lambda word: replace(word[0]), value)
     if not isinstance(value, dict):
         return value
     if field == "annotations":
-        return {key: _annotation(key, text, replace) for key, text in value.items() if _PUBLIC_KEY.search(key)}
+        kept = filter(_KEPT_ANNOTATION.search, value)
+        return {_key(key, replace): _annotation(key, value[key], replace) for key in kept}
+    if field in ("hard", "used"):
+        return {_CLASS_QUOTA.sub(lambda name: _masked(name[0], replace), key, 1): value[key] for key in value}
     if field in _FREE_TEXT_FIELDS and all(isinstance(text, str) for text in value.values()):
-        return {key: _masked(text, replace, free=True) for key, text in value.items()}
+        return {_key(key, replace): _masked(text, replace, free=True) for key, text in value.items()}
     return {
         key: inner if key in _KEPT_FIELDS else _masked(inner, replace, key)
         for key, inner in value.items()
@@ -103,6 +156,10 @@ def _masked(value: Any, replace: Callable[[str], str], field: str = "", free: bo
 
 
 def _annotation(key: str, text: str, replace: Callable[[str], str]) -> Any:
-    if key.startswith("capacity.") and "=" in text:  # labels or taints, whose keys and effects stay
-        return _SETTING.sub(lambda found: _masked(found[0], replace, free=True), text)
+    def setting(found: re.Match[str]) -> str:
+        value = "" if found[2] is None else f"={_masked(found[2], replace, free=True)}"
+        return f"{_key(found[1], replace)}{value}{found[3] or ''}"
+
+    if key.startswith("capacity."):  # a machine's size, or its labels or taints
+        return _SETTING.sub(setting, text) if key.endswith(("/labels", "/taints")) else text
     return text if key.endswith(("migrated-plugins", "provisioner", "provisioned-by")) else _masked(text, replace)

@@ -9,7 +9,7 @@ from simulator.ingest import snapshot_of
 from simulator.kube.redact import redact
 from simulator.remote.live_masking import mask_dump
 from simulator.scenario import inspect_snapshot, parse_scenario, run_scenario
-from tests.builders import a_disk, a_node, a_scenario, an_app, apart_from, mounts
+from tests.builders import a_container, a_disk, a_node, a_scenario, an_app, an_object, apart_from, mounts, run, spread
 
 
 def masked(objects):
@@ -33,6 +33,7 @@ def test_the_demo_cluster_loses_its_names_and_keeps_its_state():
 
 
 TEAM = [{"key": "team", "value": "Billing", "effect": "NoSchedule"}]
+OUR_KEYS = {"acme.com/rack": "1", "node-role.kubernetes.io/acme": ""}
 CASES = {
     "a volume's zone": [
         a_node("spare", zone="b"),
@@ -45,8 +46,22 @@ CASES = {
         a_node("spare", labels={"team": "Billing"}),
         *an_app("acme", 1, ["old"], nodeSelector={"team": "Billing"}),
     ],
+    "names in keys": [
+        a_node("spare", labels=OUR_KEYS, taints=[{"key": "acme.com/only", "effect": "NoSchedule"}]),
+        *an_app("acme", 1, ["old"], nodeSelector=OUR_KEYS, tolerations=[{"key": "acme.com/only", "operator": "Exists"}],
+                topologySpreadConstraints=spread("acme", "acme.com/rack")),
+    ],
+    "names in odd places": [
+        a_node("spare"),
+        *an_app("web", 1, ["old"], readinessGates=[{"conditionType": "target-health.elbv2.k8s.aws/acme"}],
+                containers=[a_container(volumeMounts=[{"name": "a", "mountPath": "/a", "subPath": "Billing"}])]),
+        an_object("ResourceQuota", "a", spec={"hard": {"acme.storageclass.storage.k8s.io/requests.storage": "1Gi"}}),
+        an_object("Namespace", "default", annotations={
+            "kubernetes.io/description": "Billing", "container.apparmor.security.beta.kubernetes.io/acme": "unconfined",
+        }),
+    ],
     "a StatefulSet": [a_node("spare"), *an_app("acme-db", 1, ["old", "old"], kind="StatefulSet")],
-}
+}  # fmt: skip
 
 
 @pytest.mark.parametrize("objects", CASES.values(), ids=list(CASES))
@@ -59,3 +74,29 @@ def test_a_drain_ends_the_same(objects):
 
     assert drain(snapshot, codes["old"]) == drain(snapshot_of(objects), "old")
     assert not re.search("acme|Billing|spare", text)
+
+
+def a_machine(name):
+    node = a_node(name, labels={"node.kubernetes.io/instance-type": "m5.xlarge"})
+    del node["metadata"]["labels"]["eks.amazonaws.com/nodegroup"]
+    node["metadata"]["annotations"] = {"cluster.x-k8s.io/owner-name": "acme-7c9df"}
+    return node
+
+
+SIZES = {f"cluster.x-k8s.io/cluster-api-autoscaler-node-group-{end}-size": n for end, n in (("min", "1"), ("max", "2"))}
+LAUNCHES = [{"key": "node.kubernetes.io/instance-type", "operator": "In", "values": ["c5.2xlarge"]}]
+FLEETS = {
+    "a type that no node has yet": [
+        an_object("NodePool", "acme", spec={"template": {"spec": {"requirements": LAUNCHES}}})
+    ],
+    "Cluster API's limits": [a_machine("old"), an_object("MachineDeployment", "acme", annotations=SIZES, spec={})],
+}
+
+
+@pytest.mark.parametrize("fleet", FLEETS.values(), ids=list(FLEETS))
+def test_a_scale_up_ends_the_same(fleet):
+    objects = [*fleet, *an_app("web", 3, [None] * 4)]
+    text, _, snapshot = masked(objects)
+
+    hidden = run_scenario(snapshot, parse_scenario(a_scenario({"scaleUp": {}}))).summary
+    assert hidden == run(objects, {"scaleUp": {}}).summary and hidden.nodes_added and "acme" not in text
