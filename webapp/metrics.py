@@ -22,6 +22,8 @@ from webapp.jobs.models import ACTIVE, Queue, Status
 from webapp.jobs.recovery import job_models
 from webapp.schedules.models import VERDICTS, Schedule
 
+_OUTDATED = "outdated"
+
 
 def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
     return GaugeMetricFamily(f"whatif_{name}", meaning, labels=labels)
@@ -33,12 +35,14 @@ def _schedules() -> Iterator[GaugeMetricFamily]:
     fired = _gauge("schedule_last_run_timestamp_seconds", "When the last rerun with a verdict began.", *labels)
     pending = _gauge("schedule_pending_pods", "Pods left without a node in the last rerun.", *labels)
     headroom = _gauge("headroom_replicas", "More replicas that fit, in the last rerun.", *labels, "workload")
-    for schedule in Schedule.objects.filter(enabled=True).select_related("cluster"):
+    for schedule in Schedule.objects.filter(enabled=True).select_related("cluster", "scenario"):
         if rerun := schedule.latest:
             names = [schedule.name, schedule.cluster.name]
-            for state in VERDICTS:
-                verdict.add_metric([*names, state.value], rerun.state == state)
+            for state in (*map(str, VERDICTS), _OUTDATED):
+                verdict.add_metric([*names, state], state == (_OUTDATED if rerun.outdated else rerun.state))
             fired.add_metric(names, rerun.created_at.timestamp())
+            if rerun.outdated:
+                continue
             if rerun.summary:
                 pending.add_metric(names, rerun.summary["pending"])
             for workload, replicas in rerun.headroom.items():
@@ -49,7 +53,7 @@ def _schedules() -> Iterator[GaugeMetricFamily]:
 def _snapshots() -> Iterator[GaugeMetricFamily]:
     age = _gauge("snapshot_age_seconds", "The age of a cluster's newest snapshot.", "cluster")
     for cluster in Cluster.objects.all():
-        if newest := cluster.snapshots.filter(status=Status.SUCCEEDED).first():
+        if newest := cluster.snapshots.imported().first():
             age.add_metric([cluster.name], (timezone.now() - newest.as_of).total_seconds())
     yield age
 

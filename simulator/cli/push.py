@@ -3,6 +3,7 @@ from __future__ import annotations
 import gzip
 import sys
 import tempfile
+from datetime import UTC, datetime
 from pathlib import Path
 from shutil import copyfileobj
 from typing import Annotated
@@ -15,7 +16,7 @@ from simulator.cli.shell import app
 from simulator.cli.snapshot import InCluster, Kubeconfig, KubeContext, live_dump
 from simulator.errors import InputError
 from simulator.scenario import read_scenario, scenario_document
-from simulator.scenario.words import counted
+from simulator.scenario.words import counted, dated
 
 
 @app.command("push")
@@ -46,6 +47,7 @@ def push_command(
     with tempfile.TemporaryDirectory() as folder:
         if not snapshot:
             snapshot = [str(Path(folder, "live.json.gz"))]
+            name = name or dated(cluster, datetime.now(UTC))
             with live_dump(context, kubeconfig, in_cluster) as dump, gzip.open(snapshot[0], "wb", 6) as packed:
                 copyfileobj(dump, packed)
         imported = remote.push(snapshot, cluster, name)

@@ -19,7 +19,6 @@ from webapp.accounts.roles import Role, needs
 from webapp.clusters import connections, services
 from webapp.clusters.models import MOST_KEEP_DAYS, Cluster, Connection
 from webapp.form_page import form_page, page_of
-from webapp.jobs.models import Status
 from webapp.pages.common import explains_refusals, user_of
 from webapp.snapshots.pulling import pull_snapshot
 
@@ -55,7 +54,7 @@ class ConnectionForm(forms.Form):
 def index(request: HttpRequest) -> HttpResponse:
     clusters = Cluster.objects.select_related("connection").annotate(snapshot_count=Count("snapshots"))
     page = page_of(request, clusters.order_by("name"))
-    rows = [(each, each.snapshots.filter(status=Status.SUCCEEDED).first()) for each in page]
+    rows = [(each, each.snapshots.imported().first()) for each in page]
     return render(request, "clusters/list.html", {"title": "Clusters", "page": page, "rows": rows})
 
 

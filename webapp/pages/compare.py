@@ -19,7 +19,7 @@ from webapp.snapshots.services import overview_of
 @require_GET
 @explains_refusals
 def snapshots(request: HttpRequest) -> HttpResponse:
-    chosen = list(usable_snapshots().filter(pk__in=map(number_in, request.GET.getlist("snapshot")[:10])).order_by("id"))
+    chosen = list(usable_snapshots().filter(pk__in=map(number_in, request.GET.getlist("snapshot")[:10])).reverse())
     if len(chosen) != 2:
         messages.warning(request, "Tick exactly two imported snapshots to compare.")
         return redirect("snapshots")

@@ -19,7 +19,7 @@ from webapp.pages.parts import Stat
 from webapp.pages.snapshots import import_context
 from webapp.runs.models import Run
 from webapp.schedules.models import VERDICTS, Rerun
-from webapp.snapshots.models import Snapshot
+from webapp.snapshots.models import NEWEST_FIRST, Snapshot
 from webapp.snapshots.services import digest_of
 
 
@@ -47,13 +47,11 @@ def _glance(snapshot: Snapshot, previous: Snapshot | None) -> Glance:
 def home(request: HttpRequest) -> HttpResponse:
     if not Snapshot.objects.exists():
         return render(request, "snapshots/import.html", import_context() | {"title": "Welcome", "first_visit": True})
-    newest_two = (
-        usable_snapshots()
-        .annotate(age=Window(RowNumber(), partition_by=F("cluster"), order_by="-id"))
-        .filter(age__lte=2)
-    )
+    age = Window(RowNumber(), partition_by=F("cluster"), order_by=NEWEST_FIRST)
+    newest_two = usable_snapshots().exclude(cluster=None).annotate(age=age).filter(age__lte=2)
+    last_unfiled = usable_snapshots().filter(cluster=None).order_by("-id")[:1]  # These share no history.
     histories: dict[int | None, list[Snapshot]] = {}
-    for snapshot in newest_two.order_by("-id"):
+    for snapshot in [*last_unfiled, *newest_two]:
         histories.setdefault(snapshot.cluster_id, []).append(snapshot)
     glances = [_glance(each[0], each[1] if cluster and len(each) > 1 else None) for cluster, each in histories.items()]
     latest = (

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Annotated, Any
 
-from django.db.models import Max
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -18,8 +17,9 @@ from simulator.scenario.step import about
 from simulator.scenario.steps.apply import cleaned
 from simulator.scenario.words import listed
 from webapp.jobs.models import Queue
-from webapp.pages.common import ask, chosen_snapshot, explains_refusals, scenario_of, snapshot_choices, usable_snapshots
-from webapp.pages.struct_form import fields_of, place_error, read_form
+from webapp.pages.common import ask, chosen_snapshot, explains_refusals, scenario_of, snapshot_choices
+from webapp.pages.presets import presets
+from webapp.pages.struct_form import declared, fields_of, place_error, read_form
 from webapp.pages.suggestions import suggestions
 from webapp.runs.comparison import MOST_RUNS
 from webapp.snapshots.models import Snapshot
@@ -45,12 +45,8 @@ def _scenario(asked: Document) -> Document:
 
 
 def _newest_of_others(snapshot: Snapshot) -> list[Snapshot]:
-    filed = usable_snapshots().filter(cluster__isnull=False).exclude(cluster=snapshot.cluster_id or 0)
-    return list(
-        usable_snapshots().filter(pk__in=filed.values("cluster").annotate(last=Max("id")).values("last"))[
-            : MOST_RUNS - 1
-        ]
-    )
+    others = Snapshot.objects.newest_of_each_cluster().exclude(cluster=snapshot.cluster_id or 0)
+    return list(others.select_related("cluster")[: MOST_RUNS - 1])
 
 
 @require_http_methods(["GET", "POST"])
@@ -74,6 +70,7 @@ def will_it_fit(request: HttpRequest) -> HttpResponse:
         "errors": [error for error in errors if not place_error(error, fields)],
         "snapshot": snapshot,
         "snapshots": snapshot_choices(snapshot),
+        "presets": presets(declared(Question)),
         "suggestions": suggestions(overview_of(snapshot), {"namespace"}) if snapshot else {},
     }
     return render(request, "fit.html", context)

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 import django_filters
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -50,7 +50,15 @@ class ScheduleChangeSerializer(serializers.Serializer[Any]):
 
 class ScheduleSerializer(RowSerializer, ScheduleChangeSerializer):
     nextAt = serializers.SerializerMethodField()
-    latest = RerunSerializer(allow_null=True)
+    latest = serializers.SerializerMethodField(help_text="The current verdict; null while there is none.")
+    outdated = serializers.SerializerMethodField(help_text="Whether the question has changed since the last verdict.")
+
+    @extend_schema_field(RerunSerializer(allow_null=True))
+    def get_latest(self, schedule: Schedule) -> Any:
+        return RerunSerializer(rerun).data if (rerun := schedule.latest) and not rerun.outdated else None
+
+    def get_outdated(self, schedule: Schedule) -> bool:
+        return bool((rerun := schedule.latest) and rerun.outdated)
 
     def get_nextAt(self, schedule: Schedule) -> datetime | None:
         return timing.next_firing_of(schedule)
@@ -67,7 +75,7 @@ class ScheduleFilter(django_filters.FilterSet):  # type: ignore[misc]
 class ScheduleViewSet(RowViewSet[Schedule]):
     """A standing check: one scenario, asked of one cluster again and again."""
 
-    queryset = Schedule.objects.select_related("created_by", "cluster").prefetch_related("destinations")
+    queryset = Schedule.objects.select_related("created_by", "cluster", "scenario").prefetch_related("destinations")
     serializer_class = ScheduleSerializer
     filterset_class = ScheduleFilter
     search_fields = ["name", "cluster__name"]

@@ -50,9 +50,11 @@ def facts_of(run: Run, result: RunResult) -> Facts:
     return {
         "version": VERSION,
         "scenario": hashlib.sha256(run.scenario_json.encode()).hexdigest(),
+        "asOf": run.snapshot.as_of.timestamp(),
         "nodes": run.snapshot.node_count,
         "summary": run.summary,
         "headroom": headroom_of(result),
+        "atLeast": sorted(_lower_bounds(result)),
         "troubles": {trouble: sorted(names) for trouble, names in troubles.items()},
         "workloads": _workloads(run),
     }
@@ -62,7 +64,9 @@ def changes_between(old: Facts, new: Facts) -> list[str]:
     if old["version"] != VERSION:
         return []
     changes = ["The scenario, or the cluster's node groups or prices, changed."] * (old["scenario"] != new["scenario"])
-    changes += _few(list(_headroom_changes(old["headroom"], new["headroom"])), "changes in headroom")
+    if new["asOf"] < old.get("asOf", 0):  # The newer one was moved to another cluster.
+        return [*changes, "The snapshot is older than the last rerun's, so the two are not compared."]
+    changes += _few(list(_headroom_changes(old, new)), "changes in headroom")
     for key, figure in FIGURES.items():
         before, after = (_figure(key, facts["summary"][key]) for facts in (old, new))
         changes += [f"{figure} went from {before} to {after}."] * (before != after)
@@ -77,6 +81,13 @@ def changes_between(old: Facts, new: Facts) -> list[str]:
     return changes + _few(list(_workload_changes(old["workloads"], new["workloads"])), "changes to workloads")
 
 
+def _lower_bounds(result: RunResult) -> set[str]:
+    """The workloads whose count stopped at its step's limit."""
+    steps = (step for step in result.steps if step.step == "capacity")
+    stopped = {each["workload"]: each["atLeast"] for step in steps for each in step.data.get("workloads", [])}
+    return {workload for workload, at_least in stopped.items() if at_least}
+
+
 def _workloads(run: Run) -> dict[str, dict[str, Any]]:
     """Each one's pod count, and the requests of its newest pod."""
     contents = load_contents(run.snapshot)
@@ -89,11 +100,16 @@ def _workloads(run: Run) -> dict[str, dict[str, Any]]:
     return {name: {"pods": counts[name], "requests": requests[name]} for name in sorted(counts)}
 
 
-def _headroom_changes(old: dict[str, int], new: dict[str, int]) -> Iterator[str]:
+def _headroom_changes(before: Facts, after: Facts) -> Iterator[str]:
+    old, new = before["headroom"], after["headroom"]
     for name in sorted(old.keys() & new.keys(), key=lambda name: (new[name] / max(1, old[name]), name)):
         if old[name] != new[name]:
             way = "fell" if new[name] < old[name] else "rose"
-            yield f"Headroom of {name} {way} from {old[name]:,} to {new[name]:,} replicas."
+            was, now = (
+                f"{'at least ' * (name in side.get('atLeast', ()))}{side['headroom'][name]:,}"
+                for side in (before, after)
+            )
+            yield f"Headroom of {name} {way} from {was} to {now} replicas."
 
 
 def _workload_changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:

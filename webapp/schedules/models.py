@@ -1,5 +1,9 @@
 from __future__ import annotations
 
+import hashlib
+import json
+from functools import cached_property
+
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
@@ -56,9 +60,25 @@ class Schedule(Authored):
         return f"/schedules/{self.pk}/"
 
     @property
+    def question(self) -> str:
+        """A digest of all that a rerun's answer depends on, but for the snapshot."""
+        asked = [self.scenario.document.get("spec"), self.cluster.node_groups, self.cluster.prices]
+        return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()
+
+    @property
     def latest(self) -> Rerun | None:
-        """The last rerun that has a verdict."""
+        """The last rerun that has a verdict. It may be `outdated`."""
         return self.reruns.filter(state__in=VERDICTS).defer("facts").first()
+
+
+class Timer(models.Model):
+    """The next firing of a cron schedule. This row, not beat's message, says whether one is due."""
+
+    schedule = models.OneToOneField(Schedule, on_delete=models.CASCADE, primary_key=True, related_name="timer")
+    due_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"{self.schedule}, {self.due_at}"
 
 
 class Rerun(models.Model):
@@ -67,6 +87,7 @@ class Rerun(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     schedule = models.ForeignKey(Schedule, on_delete=models.CASCADE, related_name="reruns")
     cause = models.CharField(max_length=64)
+    question = models.CharField(max_length=64, default="", help_text="The schedule's, when it fired.")
     run = models.OneToOneField(Run, null=True, on_delete=models.SET_NULL, related_name="rerun")
     state = models.CharField(max_length=16, choices=State, default=State.PENDING)
     verdict = models.TextField(blank=True)
@@ -91,7 +112,13 @@ class Rerun(models.Model):
     def signal(self) -> str:
         return {"pending": "busy", "passed": "ok", "failed": "problem", "error": "warning"}.get(self.state, "neutral")
 
-    @property
-    def compared(self) -> bool:
-        """Whether it has an answer, and had an earlier one to hold it against."""
-        return bool(self.summary) and self.schedule.reruns.filter(pk__lt=self.pk, summary__isnull=False).exists()
+    @cached_property
+    def outdated(self) -> bool:
+        """Whether the schedule now asks something else, of which this verdict says nothing."""
+        return self.question != self.schedule.question
+
+    @cached_property
+    def compared(self) -> Rerun | None:
+        """If it has an answer, the earlier one that its changes are counted from."""
+        answered = self.schedule.reruns.filter(pk__lt=self.pk, summary__isnull=False)
+        return answered.defer("facts").first() if self.summary else None

@@ -19,28 +19,31 @@ from webapp.jobs.models import ACTIVE, Status
 from webapp.runs.models import Run
 from webapp.runs.services import load_result, start_run
 from webapp.schedules.changes import changes_between, facts_of, headroom_of
-from webapp.schedules.models import Rerun, Schedule, State
+from webapp.schedules.models import Rerun, Schedule, State, Timer
+from webapp.schedules.timing import claim_firing
 from webapp.snapshots.pulling import pull_snapshot
 from webapp.snapshots.using import newest_snapshot
 from webapp.text import storable
 
 logger = logging.getLogger(__name__)
 
+_MISSED_AFTER = timedelta(minutes=1)
+_WORDS = {State.PASSED: "pass", State.FAILED: "fail"}
 _NEWS = {State.PASSED: "passes again", State.FAILED: "fails", State.ERROR: "has no answer"}
 
 
+@transaction.atomic
 def fire_by_clock(pk: int) -> None:
-    """Messages that piled up while the workers were away all arrive in one minute, and so count as one."""
-    if schedule := Schedule.objects.filter(pk=pk, enabled=True, trigger=Schedule.Trigger.CRON).first():
-        cause = f"clock {timezone.now():%Y-%m-%d %H:%M}"
-        if fire(schedule, cause) is None:
-            schedule.reruns.filter(state=State.PENDING).exclude(cause=cause).update(skipped=F("skipped") + 1)
+    """Of the messages that piled up while the workers were away, only the first finds a firing due."""
+    schedule = Schedule.objects.select_for_update().filter(pk=pk, enabled=True, trigger=Schedule.Trigger.CRON).first()
+    if schedule and (due := claim_firing(schedule)) and not fire(schedule, f"clock {due:%Y-%m-%d %H:%M}"):
+        schedule.reruns.filter(state=State.PENDING).update(skipped=F("skipped") + 1)
 
 
 def fire_for_new_snapshots(**which: Any) -> None:
     """Snapshots that came during a rerun get one more, for the newest of them."""
     for schedule in Schedule.objects.filter(enabled=True, trigger=Schedule.Trigger.SNAPSHOT, **which):
-        newest = schedule.cluster.snapshots.filter(status=Status.SUCCEEDED).first()
+        newest = schedule.cluster.snapshots.imported().first()
         if newest and newest.finished_at and newest.finished_at > schedule.created_at:
             fire(schedule, f"snapshot {newest.pk}")
 
@@ -52,7 +55,7 @@ def fire(schedule: Schedule, cause: str, user: User | None = None) -> Rerun | No
         return None
     if schedule.reruns.filter(state=State.PENDING).exists() or schedule.reruns.filter(cause=cause).exists():
         return None
-    rerun = Rerun.objects.create(schedule=schedule, cause=cause)
+    rerun = Rerun.objects.create(schedule=schedule, cause=cause, question=schedule.question)
     try:
         if schedule.source == Schedule.Source.FRESH:
             snapshot = pull_snapshot(schedule.cluster, user)
@@ -79,9 +82,14 @@ def settle(**which: Any) -> None:
 
 
 def catch_up() -> None:
-    """Does what a process left undone when it was killed between a job's end and its signal."""
+    """Does what a killed process, a lost message or downtime left undone.
+
+    django-celery-beat looks only at rows that are due within two hours of now, so it makes up for no longer outage.
+    """
     settle()
     fire_for_new_snapshots()
+    for pk in list(Timer.objects.filter(due_at__lt=timezone.now() - _MISSED_AFTER).values_list("pk", flat=True)):
+        fire_by_clock(pk)
 
 
 def _judge(rerun: Rerun, run: Run) -> None:
@@ -96,8 +104,11 @@ def _judge(rerun: Rerun, run: Run) -> None:
     passed = result.passed and (bool(result.expectations) or result.outcome != "problem")
     before = rerun.schedule.reruns.filter(facts__isnull=False).first()
     changes = changes_between(before.facts, facts) if before and before.facts else []
+    state = State.PASSED if passed else State.FAILED
+    if before and before.state != state:
+        changes.insert(0, f"The check went from {_WORDS[State(before.state)]} to {_WORDS[state]}.")
     figures = {"summary": run.summary, "headroom": headroom_of(result), "facts": facts, "changes": changes}
-    _conclude(rerun, State.PASSED if passed else State.FAILED, result.verdict, **figures)
+    _conclude(rerun, state, result.verdict, **figures)
 
 
 @transaction.atomic
@@ -129,6 +140,7 @@ def _event(rerun: Rerun, previous: Rerun | None) -> dict[str, Any]:
         "state": rerun.state,
         "verdict": rerun.verdict,
         "changes": rerun.changes,
+        "since": rerun.compared and rerun.compared.created_at.isoformat(timespec="seconds"),
         "summary": rerun.summary,
         "url": settings.PUBLIC_URL and settings.PUBLIC_URL + schedule.get_absolute_url(),
     }

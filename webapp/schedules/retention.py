@@ -16,7 +16,7 @@ from webapp.audit.models import Entry
 from webapp.clusters.models import Cluster
 from webapp.errors import Conflict
 from webapp.jobs import services as jobs
-from webapp.jobs.models import ACTIVE, Status
+from webapp.jobs.models import ACTIVE
 from webapp.questions.models import Question
 from webapp.runs.models import Run
 from webapp.schedules.models import VERDICTS, Rerun, State
@@ -26,9 +26,9 @@ from webapp.snapshots.models import Snapshot
 def prune() -> None:
     now = timezone.now()
     Question.objects.filter(finished_at__lt=now - timedelta(days=1)).delete()
-    last_reruns = _last_of(Rerun.objects.filter(state__in=VERDICTS), "schedule")
+    last_reruns = Rerun.objects.filter(state__in=VERDICTS).values("schedule").annotate(last=Max("pk")).values("last")
     runs = Run.objects.exclude(rerun__in=last_reruns).exclude(rerun__state=State.PENDING)
-    newest = _last_of(Snapshot.objects.filter(status=Status.SUCCEEDED, cluster__isnull=False), "cluster")
+    newest = Snapshot.objects.newest_of_each_cluster().values("pk")
     snapshots = Snapshot.objects.filter(runs=None, questions=None).exclude(Q(pk__in=newest) | Q(is_demo=True))
     for cluster in [None, *Cluster.objects.all()]:
         days = (cluster.keep_days if cluster else None) or settings.KEEP_DAYS
@@ -39,10 +39,6 @@ def prune() -> None:
     Rerun.objects.filter(long_ago, run=None).exclude(pk__in=last_reruns).delete()
     Delivery.objects.filter(long_ago).delete()
     Entry.objects.filter(long_ago).delete()
-
-
-def _last_of(rows: QuerySet[Any], group: str) -> Any:
-    return rows.order_by().values(group).annotate(last=Max("pk")).values("last")
 
 
 def _delete(rows: QuerySet[Any]) -> None:

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Sequence
+from itertools import chain, count
 from typing import Any
 
 from django.db import transaction
@@ -10,7 +11,9 @@ from simulator.errors import InputError
 from webapp.accounts.models import User
 from webapp.alerts.models import Destination
 from webapp.audit import trail
+from webapp.clusters.models import Cluster
 from webapp.errors import Conflict, checked, save_unique
+from webapp.scenarios.models import Scenario
 from webapp.schedules import reruns, timing
 from webapp.schedules.models import Rerun, Schedule
 
@@ -45,6 +48,14 @@ def delete_schedule(schedule: Schedule) -> None:
     """Its history goes with it, and its runs stay."""
     timing.remove_timer(schedule)
     schedule.delete()
+
+
+def free_name(scenario: Scenario, cluster: Cluster | None) -> str:
+    """The scenario's name, with the cluster's and then a number if another schedule has it."""
+    short = " ".join(scenario.name.split())[:120]
+    placed = f"{short} on {cluster.name[:60]}" if cluster else short
+    names = chain([short, placed], (f"{placed} {number}" for number in count(2)))
+    return next(name for name in names if not Schedule.objects.filter(name=name).exists())
 
 
 def run_now(schedule: Schedule, user: User | None) -> Rerun:

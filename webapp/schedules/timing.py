@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
@@ -13,7 +13,7 @@ from django.utils import timezone
 from django_celery_beat.models import CrontabSchedule, PeriodicTask
 
 from simulator.errors import InputError, suggestion
-from webapp.schedules.models import Schedule
+from webapp.schedules.models import Schedule, Timer
 
 TASK = "schedules.fire"
 _FIELDS = ("minute", "hour", "day_of_month", "month_of_year", "day_of_week")
@@ -43,7 +43,9 @@ def next_firing(cron: str, zone: str) -> datetime:
     except RuntimeError:
         raise InputError(f"{cron!r} names a day that never comes", field="cron", fix=_FIX) from None
     firing: datetime = start + step
-    return firing
+    if firing.astimezone(UTC) <= now:  # The clocks went back, and this is the hour's second time round.
+        firing = firing.replace(fold=1)
+    return firing.astimezone(UTC)
 
 
 def next_firing_of(schedule: Schedule) -> datetime | None:
@@ -60,9 +62,21 @@ def set_timer(schedule: Schedule) -> None:
     remove_timer(schedule)  # A new row, or beat would count from the old one's last run and fire at once.
     if wanted:
         PeriodicTask.objects.create(name=_timer_name(schedule), task=TASK, args=f"[{schedule.pk}]", crontab=wanted)
+        Timer.objects.create(schedule=schedule, due_at=next_firing(schedule.cron, schedule.time_zone))
+
+
+def claim_firing(schedule: Schedule) -> datetime | None:
+    """When the firing was due, if one is. However many have been missed, the next is then in the future."""
+    now = timezone.now()
+    timer = Timer.objects.select_for_update().get_or_create(schedule=schedule, defaults={"due_at": now})[0]
+    if timer.due_at > now:
+        return None
+    Timer.objects.filter(pk=timer.pk).update(due_at=next_firing(schedule.cron, schedule.time_zone))
+    return timer.due_at
 
 
 def remove_timer(schedule: Schedule) -> None:
+    Timer.objects.filter(schedule=schedule).delete()
     for timer in PeriodicTask.objects.filter(name=_timer_name(schedule)):
         timer.delete()  # One by one, which tells beat.
 

@@ -23,7 +23,7 @@ from webapp.snapshots.models import MOST_AGE_MINUTES
 
 
 class ScheduleForm(forms.Form):
-    name = forms.CharField(max_length=200)
+    name = forms.CharField(max_length=200, required=False, help_text="If left empty, it is named after its scenario.")
     cluster = forms.ModelChoiceField(Cluster.objects.all())
     scenario = forms.ModelChoiceField(
         Scenario.objects.defer("document_json"),
@@ -49,7 +49,7 @@ class ScheduleForm(forms.Form):
 
 @require_GET
 def index(request: HttpRequest) -> HttpResponse:
-    page = page_of(request, Schedule.objects.select_related("cluster"))
+    page = page_of(request, Schedule.objects.select_related("cluster", "scenario"))
     return render(request, "schedules/list.html", {"title": "Schedules", "page": page})
 
 
@@ -74,7 +74,10 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     initial: dict[str, Any]
     if pk is None:
         schedule = Schedule(created_by=user_of(request), cron="0 2 * * *")
-        initial = {name: number_in(request.GET.get(name)) for name in ("cluster", "scenario")}
+        cluster = Cluster.objects.filter(pk=number_in(request.GET.get("cluster"))).first()
+        scenario = Scenario.objects.filter(pk=number_in(request.GET.get("scenario"))).first()
+        name = services.free_name(scenario, cluster) if scenario else ""
+        initial = {"cluster": cluster, "scenario": scenario, "name": name}
         context = {"title": "New schedule", "submit": "Create", "back": reverse("schedules")}
     else:
         schedule = get_object_or_404(Schedule, pk=pk)
@@ -82,6 +85,7 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         context = {"title": f"Edit {schedule}", "back": schedule.get_absolute_url()}
 
     def save(snapshot_source: str, **fields: Any) -> HttpResponse:
+        fields["name"] = fields["name"] or schedule.name or services.free_name(fields["scenario"], fields["cluster"])
         return redirect(services.update_schedule(schedule, source=snapshot_source, **fields))
 
     stored = forms.model_to_dict(schedule, exclude=["destinations"]) | {"snapshot_source": schedule.source}

@@ -1,15 +1,26 @@
 from __future__ import annotations
 
-from datetime import datetime
-
 from django.db import models
+from django.db.models.functions import Coalesce, Greatest, Least
 
 from webapp.clusters.models import Cluster
 from webapp.jobs import files
-from webapp.jobs.models import Job
+from webapp.jobs.models import Job, Status
 
 UPLOADS = "uploads"
 MOST_AGE_MINUTES = 100 * 365 * 24 * 60
+NEWEST_FIRST = ("-as_of", "-id")
+_TAKEN_OR_ARRIVED = Coalesce("taken_at", "created_at")
+
+
+class SnapshotQuerySet(models.QuerySet["Snapshot"]):
+    def imported(self) -> SnapshotQuerySet:
+        return self.filter(status=Status.SUCCEEDED)
+
+    def newest_of_each_cluster(self) -> SnapshotQuerySet:
+        newest = Snapshot.objects.imported().filter(cluster=models.OuterRef("pk")).values("pk")[:1]
+        each = Cluster.objects.annotate(newest=models.Subquery(newest)).filter(newest__isnull=False)
+        return self.filter(pk__in=each.values("newest"))
 
 
 class Snapshot(Job):
@@ -28,14 +39,24 @@ class Snapshot(Job):
     warnings = models.JSONField(default=list)
     taken_at = models.DateTimeField(null=True)
     kubernetes_version = models.TextField(blank=True)
+    # What its age counts from, and so what "newest" means. A dump cannot be younger than its upload, whatever its
+    # clock said, and one with no date at all has only that. A pull begins after it was asked for.
+    as_of = models.GeneratedField(
+        expression=models.Case(
+            models.When(is_pulled=True, then=Greatest(_TAKEN_OR_ARRIVED, "created_at")),
+            default=Least(_TAKEN_OR_ARRIVED, "created_at"),
+        ),
+        output_field=models.DateTimeField(),
+        db_persist=True,
+    )
+
+    objects = SnapshotQuerySet.as_manager()
+
+    class Meta:
+        ordering = NEWEST_FIRST
 
     def __str__(self) -> str:
         return self.name
-
-    @property
-    def as_of(self) -> datetime:
-        """What its age counts from. An old dump that arrived just now is old."""
-        return min(self.taken_at or self.created_at, self.created_at)
 
     @property
     def upload_folder(self) -> str:

@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from simulator.errors import Progress
 from simulator.remote.live import write_dump
+from simulator.scenario.words import dated
 from webapp.accounts.models import User
 from webapp.clusters.connections import client_for, connection_of
 from webapp.clusters.models import Cluster
@@ -23,7 +24,7 @@ from webapp.snapshots.services import import_upload
 
 def pull_snapshot(cluster: Cluster, user: User | None) -> Snapshot:
     connection_of(cluster)
-    name = f"{cluster}, {timezone.now():%Y-%m-%d %H:%M} UTC"
+    name = dated(cluster.name, timezone.now())
     snapshot = Snapshot(created_by=user, cluster=cluster, name=name, is_pulled=True, file_names=["the live cluster"])
     jobs.submit(snapshot)
     return snapshot

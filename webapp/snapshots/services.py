@@ -3,6 +3,7 @@ from __future__ import annotations
 import tempfile
 import threading
 from collections.abc import Sequence
+from datetime import datetime
 from functools import lru_cache
 from typing import Any, BinaryIO, cast
 
@@ -16,6 +17,7 @@ from simulator import scenario as engine
 from simulator.errors import InputError, Progress
 from simulator.kube.snapshot import Snapshot as Contents
 from simulator.scenario.overview import Digest, Overview
+from simulator.scenario.words import counted, dated
 from webapp.accounts.models import User
 from webapp.clusters.services import cluster_named
 from webapp.jobs import files
@@ -46,9 +48,8 @@ def create_snapshot(
         raise InputError(f"{len(paths)} paths for {len(uploads)} files", field="path", fix="Send one each, or none.")
     snapshot = Snapshot(created_by=user, is_demo=is_demo)
     try:
-        names = snapshot.file_names = store_uploads(snapshot, uploads, paths)
-        others = f" and {len(names) - 1} more" if len(names) > 1 else ""
-        snapshot.name = storable(name.strip()) or names[0] + others
+        snapshot.file_names = store_uploads(snapshot, uploads, paths)
+        snapshot.name = storable(name.strip()) or _name_by_files(snapshot.file_names)
         with transaction.atomic():
             snapshot.cluster = cluster_named(cluster, user) if cluster.strip() else None
             jobs.submit(snapshot)
@@ -74,6 +75,9 @@ def import_upload(snapshot: Snapshot, progress: Progress) -> Columns:
         ingest.write_snapshot(contents, file)
         default_storage.save(snapshot.output(CONTENTS), File(file))
     files.write_json(snapshot.output(INSPECTION), msgspec.json.encode(inspection))
+    if len(names) > 1:  # Unless somebody has named it, before or during the import.
+        unnamed = jobs.row_of(snapshot).filter(name=_name_by_files(snapshot.file_names))
+        unnamed.update(name=_name_by_contents(snapshot, inspection.nodes, contents.taken_at))
     return {
         "node_count": inspection.nodes,
         "pod_count": inspection.pods,
@@ -82,6 +86,15 @@ def import_upload(snapshot: Snapshot, progress: Progress) -> Columns:
         "taken_at": contents.taken_at,
         "kubernetes_version": contents.kubernetes_version,
     }
+
+
+def _name_by_files(names: Sequence[str]) -> str:
+    return names[0] + (f" and {len(names) - 1} more" if len(names) > 1 else "")
+
+
+def _name_by_contents(snapshot: Snapshot, nodes: int, taken_at: datetime | None) -> str:
+    """Files called nodes.json and pods.json do not tell one snapshot from the next."""
+    return dated(str(snapshot.cluster or counted(nodes, "node")), taken_at or snapshot.created_at)
 
 
 def load_contents(snapshot: Snapshot) -> Contents:

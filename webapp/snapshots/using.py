@@ -18,8 +18,7 @@ from webapp.snapshots.services import load_contents
 
 
 def newest_snapshot(cluster: Cluster, max_age: timedelta | None = None) -> Snapshot:
-    """The last one received that was imported."""
-    if (snapshot := cluster.snapshots.filter(status=Status.SUCCEEDED).first()) is None:
+    if (snapshot := cluster.snapshots.imported().first()) is None:
         raise Conflict(f"Cluster {cluster} has no snapshot yet. Push or pull one.")
     now = timezone.now()
     if max_age is not None and now - snapshot.as_of > max_age:

@@ -6,6 +6,8 @@ import io
 import json
 import os
 import subprocess
+import sys
+from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,11 +18,14 @@ from kubernetes.config import incluster_config
 from simulator.errors import InputError
 from simulator.ingest import load_snapshot
 from simulator.ingest.export import BUILT_IN_KINDS
+from simulator.kube.kinds import KINDS
 from simulator.remote import live, live_access
-from simulator.remote.controlplane import ControlPlane
-from tests.builders import a_budget, a_container, a_node, an_app
+from tests.builders import a_budget, a_container, a_node, an_app, an_object
+from tests.fixtures.processes import wait_for
 from tests.fixtures.server import WHATIF, environment
-from tests.webapp.builders import SECRET, a_scenario, a_schedule, created
+from tests.webapp.builders import SECRET, a_file, a_scenario, a_schedule, created
+from tests.webapp.clusters.plane import ADD_ONS, Plane
+from webapp.accounts.services import create_token
 from webapp.clusters.models import Connection
 
 # pytest-django runs tests with a database apart from the others, which would start the control plane twice.
@@ -29,10 +34,14 @@ DEPLOY = Path(__file__).parents[3] / "deploy"
 ACCOUNTS = "/api/v1/namespaces/kube-whatif/serviceaccounts"
 
 
-def create(plane, document):
-    group = "/apis/" if "/" in document["apiVersion"] else "/api/"
-    scope = f"/namespaces/{namespace}" if (namespace := document["metadata"].get("namespace")) else ""
-    return plane.call("POST", f"{group}{document['apiVersion']}{scope}/{document['kind'].lower()}s", document)
+def install_add_ons(plane):
+    """One object of each kind. Two kinds come in a version other than the one that we ask for first."""
+    other = {"MachineDeployment": "v1beta2", "ElasticQuota": "v1beta1"}
+    for kind, version in [(kind, plane.define(kind, other.get(kind))) for kind in ADD_ONS]:
+        plural = KINDS[kind].plural
+        plane.wait_for(kind, lambda path=f"/apis/{version}/{plural}": plane.text(plane.port, path).count('"items"'))
+        body = {"spec": {"template": {"spec": {"requirements": []}}}} if kind == "NodePool" else {}
+        plane.post(an_object(kind, "extra", **body) | {"apiVersion": version}, plural)
 
 
 @pytest.fixture(scope="module")
@@ -40,17 +49,18 @@ def cluster():
     binaries = Path(os.environ.get("KUBE_BIN") or Path.home() / ".cache/kube/bin")
     if not (binaries / "kube-apiserver").exists():
         pytest.skip("needs a control plane: set KUBE_BIN (see docs/conformance.md)")
-    with ControlPlane(binaries) as plane:
+    with Plane(binaries) as plane:
         containers = [a_container(env=[{"name": "PASSWORD", "value": SECRET}])]
         ledger = an_app("ledger", 1, ["n1", "n2", "n3"], containers=containers)
         plane.load([*(a_node(f"n{i}") for i in (1, 2, 3)), *ledger, a_budget("ledger", maxUnavailable=0)])
         shipped = (DEPLOY / "rbac.yaml").read_text()
         partial = shipped.replace("reader", "partial").replace("[poddisruptionbudgets]", "[nothing]")
         for document in [*yaml.safe_load_all(shipped), *list(yaml.safe_load_all(partial))[1:]]:
-            create(plane, document)
+            plane.post(document)
+        install_add_ons(plane)
         plane.call("POST", ACCOUNTS, {"metadata": {"name": "nobody"}})
         expander = {"name": "cluster-autoscaler-priority-expander", "namespace": "kube-system"}
-        create(plane, {"apiVersion": "v1", "kind": "ConfigMap", "metadata": expander, "data": {"priorities": "1: [a]"}})
+        plane.post({"apiVersion": "v1", "kind": "ConfigMap", "metadata": expander, "data": {"priorities": "1: [a]"}})
         tokens = {
             name: plane.call("POST", f"{ACCOUNTS}/{name}/token", {"spec": {}})["status"]["token"]
             for name in ("reader", "partial", "nobody")
@@ -59,13 +69,17 @@ def cluster():
         yield SimpleNamespace(plane=plane, server=f"https://127.0.0.1:{plane.port}", ca=ca, tokens=tokens)
 
 
-def kubeconfig_of(cluster):
+def kubeconfig_of(cluster, by_certificate=False):
+    files = {"client-certificate-data": "client.crt", "client-key-data": "client.key"}
+    pair = {
+        field: base64.b64encode((cluster.plane.folder / name).read_bytes()).decode() for field, name in files.items()
+    }
     access = {"server": cluster.server, "certificate-authority-data": base64.b64encode(cluster.ca.encode()).decode()}
     return yaml.dump({
         "current-context": "ours",
         "contexts": [{"name": "ours", "context": {"cluster": "ours", "user": "reader"}}],
         "clusters": [{"name": "ours", "cluster": access}],
-        "users": [{"name": "reader", "user": {"token": cluster.tokens["reader"]}}],
+        "users": [{"name": "reader", "user": pair if by_certificate else {"token": cluster.tokens["reader"]}}],
     })  # fmt: skip
 
 
@@ -96,16 +110,41 @@ def test_the_shipped_role_gives_a_whole_snapshot_and_the_token_stays_secret(api,
     snapshot = pull()
 
     assert (snapshot["error"], snapshot["nodes"], snapshot["pods"], snapshot["counts"]["ConfigMap"]) == (None, 3, 3, 1)
-    assert [each[:23] for each in snapshot["warnings"]] == ["Every pod is in default"] and snapshot[
-        "kubernetesVersion"
-    ].startswith("v1.")
+    assert snapshot["warnings"] == [] and snapshot["kubernetesVersion"].startswith("v1.")
+    assert {kind: snapshot["counts"].get(kind) for kind in ADD_ONS} == dict.fromkeys(ADD_ONS, 1)
     assert snapshot["createdAt"][:19] <= snapshot["takenAt"][:19] <= snapshot["finishedAt"][:19]
     seen = [list(Connection.objects.values()), api.get("/api/v1/audit/").json(), api.get("/api/v1/clusters/").json()]
     assert cluster.tokens["reader"][-40:] not in str(seen)
 
 
+def test_the_shipped_role_grants_nothing_that_a_pull_does_not_use(cluster, pull):
+    pull()
+
+    documents = yaml.safe_load_all((DEPLOY / "rbac.yaml").read_text())
+    granted = {
+        right
+        for rule in (rule for document in documents for rule in document.get("rules", []))
+        for right in product(rule["verbs"], rule["apiGroups"], rule["resources"], rule.get("resourceNames", [""]))
+    }
+    assert granted == cluster.plane.rights_used()
+
+
+def test_a_kubeconfig_with_a_client_certificate_is_uploaded_on_the_page(signed_in, api, cluster, run_jobs):
+    page = f"/clusters/{created(api.post('/api/v1/clusters/', {'name': 'prod'}))}/"
+    as_powershell_saves = kubeconfig_of(cluster, by_certificate=True).replace("\n", "\r\n").encode("utf-16")
+
+    saved = signed_in.post(f"{page}credentials/", {"kind": "kubeconfig", "kubeconfig": a_file(as_powershell_saves)})
+    signed_in.post(f"{page}pull/")
+    run_jobs()
+
+    [snapshot] = api.get("/api/v1/snapshots/").json()["results"]
+    assert (saved.status_code, snapshot["error"], snapshot["pods"]) == (302, None, 3)
+    assert "PRIVATE KEY" not in str(list(Connection.objects.values()))
+
+
 def test_the_other_ways_in(cluster, pull, tmp_path, monkeypatch):
-    for name, text in {"config": kubeconfig_of(cluster), "token": cluster.tokens["reader"], "ca": cluster.ca}.items():
+    files = {"config": kubeconfig_of(cluster, by_certificate=True), "token": cluster.tokens["reader"], "ca": cluster.ca}
+    for name, text in files.items():
         (tmp_path / name).write_text(text)
     monkeypatch.setattr("kubernetes.config.kube_config.KUBE_CONFIG_DEFAULT_LOCATION", str(tmp_path / "config"))
     monkeypatch.setattr(incluster_config, "SERVICE_TOKEN_FILENAME", str(tmp_path / "token"))
@@ -141,7 +180,7 @@ def test_a_schedule_pulls_afresh_each_time(api, connect, run_jobs):
     assert [row["pulled"] for row in api.get("/api/v1/snapshots/").json()["results"]] == [True, True]
 
 
-def dump_through(cluster, tmp_path, meddle):
+def dump_through(cluster, tmp_path, meddle=lambda url: None):
     """Pulls in pages of two. `meddle(url)` may answer in the API server's place."""
     credentials = live_access.Credentials(cluster.server, cluster.tokens["reader"], cluster.ca)
     with live_access.client_with(credentials) as client:
@@ -157,29 +196,80 @@ def refusal(status):
     return SimpleNamespace(status=status, headers={"Retry-After": "0"}, data=b'{"kind": "Status"}')
 
 
-def test_pages_survive_throttling_and_an_expired_continue_token(cluster, tmp_path):
-    faults = [429, 429, 410]
+@pytest.fixture
+def pauses(monkeypatch):
+    """The seconds that a pull would have slept."""
+    asked = []
+    monkeypatch.setattr(live, "time", SimpleNamespace(sleep=asked.append))
+    return asked
+
+
+def test_a_list_starts_over_when_etcd_has_forgotten_its_first_page(cluster, tmp_path):
+    asked = []
 
     def meddle(url):
-        return "/pods?" in url and "continue=" in url and faults and refusal(faults.pop(0))
+        if "/api/v1/pods?" in url:
+            asked.append("continue=" in url)
+            if asked == [False, True]:
+                cluster.plane.compact()
 
     dump, snapshot = dump_through(cluster, tmp_path, meddle)
 
-    assert faults == [] and dump.count(b'"PodList"') == 2 and dump.count(b'"kind":"Pod"') == 3
+    assert asked == [False, True, False, True]
+    assert dump.count(b'"PodList"') == 2 and dump.count(b'"kind":"Pod"') == 3
     assert snapshot.kinds >= set(BUILT_IN_KINDS) and SECRET.encode() not in dump and b"managedFields" not in dump
 
 
-@pytest.mark.parametrize("status", [410, 429, 500])
-def test_a_lasting_fault_gives_no_snapshot_rather_than_one_without_budgets(cluster, tmp_path, status):
-    with pytest.raises(live.RunError, match=f"poddisruptionbudgets.policy could not be listed .{status}"):
-        dump_through(cluster, tmp_path, lambda url: "poddisruptionbudgets" in url and refusal(status))
+def test_a_pull_waits_while_the_api_server_throttles_it(cluster, tmp_path, pauses):
+    with cluster.plane.throttling(cluster.tokens["nobody"], "karpenter.sh") as relent:
+        with pytest.raises(live.RunError, match=r"nodepools.karpenter.sh could not be listed \(429"):
+            dump_through(cluster, tmp_path)
+        assert len(pauses) == live.MOST_TRIES - 1
+        pauses.clear()
+
+        snapshot = dump_through(cluster, tmp_path, lambda url: len(pauses) == 2 and relent())[1]
+
+    assert len(snapshot.objects["NodePool"]) == 1 and len(pauses) == 2
+
+
+def test_a_metrics_server_that_is_down_fails_the_pull(cluster, tmp_path, pauses):
+    plane, path = cluster.plane, "/apis/apiregistration.k8s.io/v1/apiservices/v1beta1.metrics.k8s.io"
+    by_hand = {"labels": {"kube-aggregator.kubernetes.io/automanaged": None}}
+    absent = {"namespace": "kube-system", "name": "metrics-server"}
+    plane.call("PATCH", path, {"metadata": by_hand, "spec": {"service": absent}})
+    plane.wait_for("the outage", lambda: "ServiceNotFound" in plane.text(plane.port, path))
+    try:
+        with pytest.raises(live.RunError, match=r"nodes.metrics.k8s.io could not be listed \(503.*out of the role"):
+            dump_through(cluster, tmp_path)
+    finally:
+        plane.call("PATCH", path, {"spec": {"service": None}})
+        plane.wait_for("its end", lambda: '"items"' in plane.text(plane.port, "/apis/metrics.k8s.io/v1beta1/nodes"))
+
+
+FAULTS = [
+    *(("poddisruptionbudgets", status) for status in (410, 429, 500, 200)),
+    *((resource, 500) for resource in ("nodepools", "podgroups", "cluster-autoscaler-status", "/version")),
+]
+
+
+@pytest.mark.parametrize(("resource", "status"), FAULTS)
+def test_a_lasting_fault_gives_no_snapshot_rather_than_part_of_one(cluster, tmp_path, pauses, resource, status):
+    with pytest.raises(live.RunError, match=rf"\b{status}\b.*Try again later"):
+        dump_through(cluster, tmp_path, lambda url: resource in url and refusal(status))
+
+
+@pytest.mark.parametrize(("status", "warnings"), [(403, 1), (404, 0)])
+def test_an_add_on_may_be_forbidden_or_not_served(cluster, tmp_path, status, warnings):
+    snapshot = dump_through(cluster, tmp_path, lambda url: "nodepools" in url and refusal(status))[1]
+
+    assert "NodePool" not in snapshot.kinds and len(snapshot.warnings) == warnings
 
 
 def test_a_pull_past_the_size_limit_stops(cluster, tmp_path, monkeypatch):
     monkeypatch.setenv("WHATIF_MAX_DUMP_BYTES", "2000")
 
     with pytest.raises(InputError, match="more than 2,000 bytes"):
-        dump_through(cluster, tmp_path, lambda url: None)
+        dump_through(cluster, tmp_path)
 
 
 def test_whatif_snapshot_masks_names_and_keeps_the_answer(cluster, tmp_path):
@@ -192,8 +282,37 @@ def test_whatif_snapshot_masks_names_and_keeps_the_answer(cluster, tmp_path):
     assert budget.key == f"default/{json.loads((tmp_path / 'key.json').read_text())['ledger']}"
 
 
-def test_the_api_server_accepts_the_shipped_cronjob(cluster):
+# A pod's account is mounted at a fixed path, where a test must not write.
+IN_A_POD = """
+from kubernetes.config import incluster_config
+incluster_config.SERVICE_TOKEN_FILENAME, incluster_config.SERVICE_CERT_FILENAME = "token", "ca"
+from importlib.metadata import entry_points
+entry_points(group="console_scripts")["whatif"].load()()
+"""
+
+
+def test_the_shipped_cronjob_is_accepted_and_its_command_pushes_to_a_server(
+    cluster, api, user, live_server, run_jobs, tmp_path
+):
     path = "/apis/batch/v1/namespaces/kube-whatif/cronjobs?dryRun=All&fieldValidation=Strict"
     job = cluster.plane.call("POST", path, yaml.safe_load((DEPLOY / "cronjob.yaml").read_text()))
 
-    assert job["spec"]["jobTemplate"]["spec"]["template"]["spec"]["serviceAccountName"] in cluster.tokens
+    pod = job["spec"]["jobTemplate"]["spec"]["template"]["spec"]
+    [container], home = pod["containers"], tmp_path / "pod"
+    home.mkdir()
+    (home / "token").write_text(cluster.tokens[pod["serviceAccountName"]])
+    (home / "ca").write_text(cluster.ca)
+    values = {"WHATIF_SERVER": live_server.url, "WHATIF_TOKEN": create_token(user)}
+    variables = {each["name"]: values[each["name"]] for each in container["env"]} | {
+        "KUBERNETES_SERVICE_HOST": "127.0.0.1",
+        "KUBERNETES_SERVICE_PORT": str(cluster.plane.port),
+        "HOME": str(home),
+    }
+
+    push = subprocess.Popen([sys.executable, "-c", IN_A_POD, *container["command"][1:]], cwd=home, env=variables)
+    wait_for("the push", lambda: not run_jobs() and push.poll() is not None)
+
+    [snapshot] = api.get("/api/v1/snapshots/?cluster=production").json()["results"]
+    assert (push.returncode, container["command"][0]) == (0, "whatif")
+    assert (snapshot["pods"], snapshot["warnings"], snapshot["name"][:14]) == (3, [], "production, 20")
+    assert sorted(each.name for each in home.iterdir()) == ["ca", "token"]  # Its file system is read-only.

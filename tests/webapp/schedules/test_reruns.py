@@ -8,7 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.builders import a_node, an_app
 from tests.webapp.builders import a_dump, a_file, a_scenario, a_schedule, created, upload
-from webapp.schedules import reruns, timing
+from webapp.schedules import changes, reruns, timing
 from webapp.schedules.models import Rerun
 from webapp.snapshots.models import Snapshot
 
@@ -61,6 +61,20 @@ def test_every_snapshot_is_checked_and_only_a_flip_alerts(api, push, hook):
         ],
     ]
     assert "Newly pending: default/web." in history("changes")[3]
+    assert [history("changes")[each][:1] for each in (3, 4, 5)] == [
+        ["The check went from pass to fail."],
+        [],
+        ["The check went from fail to pass."],
+    ]
+    assert json.loads(hook.requests[0].body)["since"] == history("created_at")[2].isoformat(timespec="seconds")
+
+
+def test_a_count_that_stopped_at_its_limit_is_told_as_a_lower_bound():
+    facts = {"version": 1, "scenario": "", "nodes": 1, "troubles": {}, "workloads": {}, "asOf": 0}
+    facts["summary"] = dict.fromkeys(changes.FIGURES, 0)
+    old, new = facts | {"headroom": {"web": 1000}, "atLeast": ["web"]}, facts | {"headroom": {"web": 12}}
+
+    assert changes.changes_between(old, new) == ["Headroom of web fell from at least 1,000 to 12 replicas."]
 
 
 def test_without_expectations_the_outcome_decides_and_a_first_failure_alerts(api, push, hook):
@@ -82,16 +96,56 @@ def test_snapshots_behind_a_slow_run_get_one_rerun_for_the_newest(api, push, run
 def test_firings_pile_up_neither_after_downtime_nor_behind_a_slow_run(api, push, run_jobs, monkeypatch):
     push(1)
     schedule, now = a_schedule(api, CHECK, cron="* * * * *"), timezone.now()
-    for minutes in (0, 1, 2):
+    for minutes in (1, 2, 3):
         monkeypatch.setattr(timezone, "now", lambda minutes=minutes: now + timedelta(minutes=minutes))
         reruns.fire_by_clock(schedule)
     assert history("skipped") == [2] and api.post(f"/api/v1/schedules/{schedule}/run/").status_code == 409
 
-    for _ in range(5):
+    for seconds in range(0, 50, 10):
         run_jobs()
+        later = now.replace(second=seconds) + timedelta(hours=5)
+        monkeypatch.setattr(timezone, "now", lambda later=later: later)
         reruns.fire_by_clock(schedule)
 
     assert history() == ["passed", "passed"]
+
+
+# When the message comes or beat catches up, in UTC, and the firing that this gives.
+CLOCKS = {
+    "an outage of days is made up for once, and a late message changes nothing": ("0 2 * * *", "03-20 12:00", [
+        ("catch up", "03-23 09:00", "03-21 01:00"), ("message", "03-23 23:00", ""),
+        ("message", "03-24 01:00", "03-24 01:00"),
+    ]),
+    "a lost message": ("0 2 * * *", "03-20 12:00", [
+        ("catch up", "03-21 00:59", ""), ("catch up", "03-21 01:02", "03-21 01:00"), ("message", "03-21 01:03", ""),
+    ]),
+    "a time that the clocks skip": ("30 2 * * *", "03-27 12:00", [
+        ("catch up", "03-28 01:10", ""), ("message", "03-28 01:30", "03-28 01:30"),
+        ("message", "03-29 00:30", "03-29 00:30"),
+    ]),
+    "a time that comes twice": ("30 2 * * *", "10-30 12:00", [
+        ("message", "10-31 00:30", "10-31 00:30"), ("catch up", "10-31 01:35", ""),
+        ("message", "11-01 01:30", "11-01 01:30"),
+    ]),
+    "made between those two": ("30 2 * * *", "10-31 01:10", [
+        ("catch up", "10-31 01:15", ""), ("catch up", "10-31 01:32", "10-31 01:30"),
+    ]),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("cron", "made", "events"), CLOCKS.values(), ids=list(CLOCKS))
+def test_each_time_fires_once_in_berlin(api, push, monkeypatch, cron, made, events):
+    def set_clock(moment):
+        monkeypatch.setattr(timezone, "now", lambda: datetime.fromisoformat(f"2021-{moment}Z"))
+
+    set_clock(made)
+    schedule = a_schedule(api, cron=cron, timeZone="Europe/Berlin")
+    for event, moment, firing in events:
+        set_clock(moment)
+        before = history("cause")
+        reruns.fire_by_clock(schedule) if event == "message" else reruns.catch_up()
+
+        assert history("cause") == before + [f"clock 2021-{firing}"] * bool(firing), moment
 
 
 def test_a_stale_snapshot_never_passes(api, push, run_jobs, hook):

@@ -18,7 +18,7 @@ def test_several_files_become_one_snapshot(api, run_jobs, stored_files):
 
     row = api.get(f"/api/v1/snapshots/{pk}/").json()
     assert (row["status"], row["error"], row["nodes"], row["pods"]) == ("succeeded", None, 2, 1)
-    assert (row["name"], row["counts"]["Node"], row["createdBy"]) == ("nodes.json.gz and 1 more", 2, "admin")
+    assert (row["name"][:9], row["counts"]["Node"], row["createdBy"]) == ("2 nodes, ", 2, "admin")
     assert any("PodDisruptionBudget" in warning for warning in row["warnings"])
     assert api.get(f"/api/v1/snapshots/{pk}/inspection/").json()["evictionRefused"] == []
     assert {name.partition("/")[0] for name in stored_files()} == {"snapshots"}

@@ -1,0 +1,111 @@
+"""A real API server with what a production cluster has besides: client certificates, throttling, add-ons, auditing."""
+
+import json
+import re
+import shutil
+import subprocess
+from contextlib import contextmanager
+
+from simulator.ingest.export import BUILT_IN_KINDS
+from simulator.kube.kinds import KINDS
+from simulator.remote.controlplane import ControlPlane
+
+ADD_ONS = [kind for kind in KINDS if kind not in (*BUILT_IN_KINDS, "ConfigMap")]
+READER = "system:serviceaccount:kube-whatif:reader"
+FLOW_CONTROL = "flowcontrol.apiserver.k8s.io/v1"
+
+
+class Plane(ControlPlane):
+    def spawn(self, name, *flags):
+        if name == "etcd":
+            self.etcd = flags[1].partition("=")[2]
+        if name == "kube-apiserver":
+            # The certificate is its own CA, and stands for the same user as the shipped account's token.
+            openssl = shutil.which("openssl") or self._binaries / "openssl"
+            making = f"req -x509 -newkey rsa:2048 -nodes -keyout client.key -out client.crt -subj /CN={READER}"
+            subprocess.run([openssl, *making.split()], cwd=self.folder, check=True, capture_output=True)
+            rule = {"level": "Metadata", "users": [READER], "omitStages": ["ResponseStarted", "ResponseComplete"]}
+            policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [rule]}
+            (self.folder / "policy").write_text(json.dumps(policy))
+            flags += (
+                f"--client-ca-file={self.folder}/client.crt", "--enable-priority-and-fairness=true",
+                f"--audit-policy-file={self.folder}/policy", f"--audit-log-path={self.folder}/audit",
+                "--watch-cache=false",  # which would go on serving pages that etcd has forgotten
+            )  # fmt: skip
+        super().spawn(name, *flags)
+
+    def post(self, document, plural=""):
+        group = "/apis/" if "/" in document["apiVersion"] else "/api/"
+        scope = f"/namespaces/{namespace}" if (namespace := document["metadata"].get("namespace")) else ""
+        plural = plural or f"{document['kind'].lower()}s"
+        return self.call("POST", f"{group}{document['apiVersion']}{scope}/{plural}", document)
+
+    def define(self, kind, version=""):
+        """Installs an add-on's kind as a custom resource."""
+        known = KINDS[kind]
+        schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+        served = {"name": version or known.api_version.partition("/")[2], "served": True, "storage": True}
+        spec = {
+            "group": known.group,
+            "scope": "Namespaced" if known.type.namespaced else "Cluster",
+            "names": {"kind": kind, "plural": known.plural},
+            "versions": [served | {"schema": schema}],
+        }
+        meta = {"name": f"{known.plural}.{known.group}", "annotations": {"api-approved.kubernetes.io": "unapproved"}}
+        self.post(
+            {
+                "apiVersion": "apiextensions.k8s.io/v1",
+                "kind": "CustomResourceDefinition",
+                "metadata": meta,
+                "spec": spec,
+            }
+        )
+        return f"{known.group}/{served['name']}"
+
+    def compact(self):
+        """Has etcd forget all but the present, as the API server does every five minutes."""
+        marked = self.call("POST", "/api/v1/namespaces/default/configmaps", {"metadata": {"generateName": "mark-"}})
+        command = [self._binaries / "etcdctl", "--endpoints", self.etcd, "compact"]
+        subprocess.run([*command, marked["metadata"]["resourceVersion"]], check=True, capture_output=True)
+
+    def rights_used(self):
+        """Each (verb, group, resource, name) that the reader has asked for."""
+        events = map(json.loads, (self.folder / "audit").read_text().splitlines())
+        asked = [(event["verb"], event["objectRef"]) for event in events if "objectRef" in event]
+        return {(verb, of.get("apiGroup", ""), of["resource"], of.get("name", "")) for verb, of in asked}
+
+    @contextmanager
+    def throttling(self, token, group):
+        """API Priority and Fairness gives lists of `group` one seat, which this token's unfinished request takes.
+
+        Yields a function that frees the seat.
+        """
+        meta = {"apiVersion": FLOW_CONTROL, "metadata": {"name": "one-seat"}}
+        limited = {"nominalConcurrencyShares": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}}
+        self.post(meta | {"kind": "PriorityLevelConfiguration", "spec": {"type": "Limited", "limited": limited}})
+        groups = [group, "authentication.k8s.io"]
+        rule = {
+            "subjects": [{"kind": "Group", "group": {"name": "system:serviceaccounts"}}],
+            "resourceRules": [{"verbs": ["*"], "apiGroups": groups, "resources": ["*"], "clusterScope": True}],
+        }
+        spec = {"priorityLevelConfiguration": {"name": "one-seat"}, "matchingPrecedence": 50, "rules": [rule]}
+        self.post(meta | {"kind": "FlowSchema", "spec": spec})
+        schema = f"/apis/{FLOW_CONTROL}/flowschemas/one-seat"
+        self.wait_for("the flow schema", lambda: self.call("GET", schema).get("status", {}).get("conditions"))
+
+        def wait_until_seated(count):
+            row, path = rf"one-seat,\s+\d+,\s+\w+,\s+\w+,\s+\d+,\s+{count},", "/debug/api_priority_and_fairness"
+            self.wait_for("the seat", lambda: re.search(row, self.text(self.port, f"{path}/dump_priority_levels")))
+
+        def free():
+            sitter.close()
+            wait_until_seated(0)
+
+        sitter, headers = self._connect(self.port), {"Authorization": f"Bearer {token}", "Content-Length": "2"}
+        try:
+            sitter.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", headers=headers)
+            wait_until_seated(1)
+            yield free
+        finally:
+            free()
+            self.call("DELETE", schema)

@@ -1,0 +1,93 @@
+"""“Newest” goes by when a snapshot was taken, not by when it arrived."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from tests.builders import a_node
+from tests.webapp.builders import a_dump, a_file, a_scenario, a_schedule, created, upload
+from webapp.runs.models import Run
+from webapp.schedules import reruns
+from webapp.schedules.models import Rerun
+from webapp.schedules.retention import prune
+from webapp.snapshots.models import Snapshot
+
+
+@pytest.fixture
+def push(api, run_jobs):
+    def snapshot(hours_ago, size=2, cluster="prod"):
+        nodes = [a_node(f"n{number + 1}") for number in range(size)]
+        if hours_ago is not None:
+            nodes[0]["metadata"]["creationTimestamp"] = (timezone.now() - timedelta(hours=hours_ago)).isoformat()
+        pk = upload(api, a_file(a_dump(*nodes)), cluster=cluster)
+        run_jobs()
+        return pk
+
+    return snapshot
+
+
+AGES = {
+    "an older dump comes late": ([1, 50], 0),
+    "a newer one": ([50, 1], 1),
+    "an undated one counts from its arrival": ([1, None], 1),
+    "and is newer than what was taken before that": ([None, 1], 0),
+    "a clock that runs ahead holds no place for good": ([-500, 0], 1),
+}
+
+
+@pytest.mark.parametrize(("ages", "newest"), AGES.values(), ids=list(AGES))
+def test_which_is_newest(api, push, ages, newest):
+    expected = [push(hours) for hours in ages][newest]
+
+    run = api.post("/api/v1/runs/", {"cluster": "prod", "maxAgeMinutes": 120, "document": a_scenario()}).json()
+    assert run["snapshot"] == api.get("/api/v1/snapshots/?cluster=prod").json()["results"][0]["id"] == expected
+
+
+def test_an_older_dump_only_joins_the_history(api, signed_in, push):
+    created(api.post("/api/v1/clusters/", {"name": "prod"}))
+    a_schedule(api, trigger="snapshot")
+    new, old = push(1, size=3), push(50)
+    reruns.catch_up()
+
+    assert [rerun.run.snapshot_id for rerun in Rerun.objects.all()] == [new]
+    [glance] = signed_in.get("/").context["glances"]
+    compared = signed_in.get(f"/snapshots/compare/?snapshot={new}&snapshot={old}").context
+    assert (glance.previous.pk, glance.snapshot.pk) == (compared["old"].pk, compared["new"].pk) == (old, new)
+    assert signed_in.get("/clusters/").context["rows"][0][1].pk == new
+    assert 'snapshot_age_seconds{cluster="prod"} 36' in api.get("/metrics").content.decode()
+
+
+def test_retention_spares_the_newest_of_each_cluster(push):
+    kept = {push(1), push(9, cluster="other")}
+    push(50)
+    Snapshot.objects.update(finished_at=timezone.now() - timedelta(days=91))
+
+    prune()
+
+    assert {each.pk for each in Snapshot.objects.all()} == kept
+
+
+def test_changes_are_never_told_backwards(api, push, run_jobs):
+    push(2)
+    new, path = push(1, size=3), f"/api/v1/schedules/{a_schedule(api)}/"
+    for cluster in ("prod", "other"):
+        api.patch(f"/api/v1/snapshots/{new}/", {"cluster": cluster})
+        api.post(f"{path}run/")
+        run_jobs()
+
+    [change] = api.get(path).json()["latest"]["changes"]
+    assert "older than the last rerun's" in change and Run.objects.count() == 2
+
+
+@pytest.mark.parametrize(
+    ("fields", "name"),
+    [({}, "1 node, 2026-03-02 01:30 UTC"), ({"cluster": "prod"}, "prod, 2026-03-02 01:30 UTC"), ({"name": "a"}, "a")],
+)
+def test_several_files_are_named_after_their_cluster_and_time(api, run_jobs, fields, name):
+    node = a_node("n1")
+    node["metadata"]["creationTimestamp"] = "2026-03-02T01:30:00Z"
+    upload(api, a_file(a_dump(node), "nodes.json"), a_file(b'{"kind": "PodList", "items": []}', "pods.json"), **fields)
+    run_jobs()
+
+    assert Snapshot.objects.get().name == name
