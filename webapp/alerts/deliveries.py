@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
@@ -16,6 +17,8 @@ from webapp.errors import Conflict
 from webapp.jobs.services import send_task
 from webapp.sealing import unseal
 from webapp.text import storable
+
+logger = logging.getLogger(__name__)
 
 TASK = "alerts.deliver"
 PAUSES = [timedelta(seconds=seconds) for seconds in (10, 60, 300, 1800, 3600, 4 * 3600)]
@@ -50,6 +53,9 @@ def deliver(pk: int) -> None:
         outcome, status = str(error), Delivery.Status.FAILED
         if isinstance(error, NotDelivered) and not error.for_good and attempt <= len(PAUSES):
             status, pause = Delivery.Status.PENDING, PAUSES[attempt - 1]
+    except Exception as error:  # Left pending, it would hold up every later alert to this destination.
+        logger.exception("Delivery %s crashed", pk)
+        outcome, status = f"Not sent ({type(error).__name__}). The worker's log says why.", Delivery.Status.FAILED
     log = [*delivery.log, {"at": timezone.now().isoformat(timespec="seconds"), "outcome": outcome}]
     row.filter(attempts=attempt).update(status=status, due_at=timezone.now() + pause, log=log)
     if status != Delivery.Status.PENDING:

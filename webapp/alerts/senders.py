@@ -5,16 +5,23 @@ from __future__ import annotations
 import hmac
 import json
 import smtplib
+import ssl
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import requests
 from django.conf import settings
 from django.core.mail import EmailMessage
+from django.core.mail.backends.smtp import EmailBackend
+from django.core.mail.message import sanitize_address
 
 from webapp.alerts.models import Delivery, Destination
 from webapp.sealing import unseal
+
+Refused = dict[str, tuple[int, bytes]]
 
 TIMEOUT_SECONDS = 10
 _SLACK_SECTION_LENGTH = 3000
@@ -54,16 +61,41 @@ def _email(delivery: Delivery, addresses: str) -> str:
     subject = " ".join(f"[kube-whatif] {event['title']}".split())
     headers = {"Message-ID": f"<{delivery.key}@kube-whatif>", "Auto-Submitted": "auto-generated"}
     try:
-        EmailMessage(subject, body, to=addresses.split(", "), headers=headers).send()
+        refused = _send_mail(EmailMessage(subject, body, to=addresses.split(", "), headers=headers))
+    except smtplib.SMTPRecipientsRefused as error:
+        for_good = all(code >= 500 for code, _ in error.recipients.values())
+        raise NotDelivered(f"The mail server refused {_refusals(error.recipients)}", for_good=for_good) from None
     except smtplib.SMTPResponseException as error:
         raise NotDelivered(f"SMTP {error.smtp_code}", for_good=error.smtp_code >= 500) from None
+    except ssl.SSLCertVerificationError as error:
+        raise NotDelivered(f"The mail server's certificate is not trusted ({error.verify_message})") from None
     except OSError as error:
         raise NotDelivered(f"The mail server did not take it ({type(error).__name__})") from None
-    return "Accepted by the mail server"
+    return "Accepted by the mail server" + (f", but not for {_refusals(refused)}" if refused else "")
+
+
+def _send_mail(message: EmailMessage) -> Refused:
+    """Returns who was refused while others were not, which Django's own `send` keeps to itself."""
+    sender, *recipients = (sanitize_address(each, "utf-8") for each in (message.from_email, *message.to))
+    backend = EmailBackend()
+    try:
+        backend.open()
+        assert backend.connection
+        return backend.connection.send_message(message.message(), sender, recipients)
+    finally:
+        with suppress(OSError):  # A message that was accepted must not go again over a failed goodbye.
+            backend.close()
+
+
+def _refusals(refused: Refused) -> str:
+    return ", ".join(f"{address} (SMTP {code})" for address, (code, _) in refused.items())
 
 
 def _details(event: dict[str, Any]) -> list[str]:
-    return [event["verdict"], *(f"• {change}" for change in event["changes"])]
+    lines = [event["verdict"]]
+    if event["changes"] and event.get("since"):
+        lines.append(f"Since {datetime.fromisoformat(event['since']):%a %d %b, %H:%M} UTC:")
+    return lines + [f"• {change}" for change in event["changes"]]
 
 
 def _slack_escaped(text: str) -> str:

@@ -13,6 +13,7 @@ from simulator.errors import InputError
 from webapp.accounts.models import User
 from webapp.alerts import deliveries
 from webapp.alerts.models import Delivery, Destination
+from webapp.audit import trail
 from webapp.errors import Conflict, checked, save_unique
 from webapp.sealing import seal
 
@@ -46,6 +47,7 @@ def delete_destination(destination: Destination) -> None:
 
 
 def send_test(destination: Destination) -> Delivery:
+    trail.record("tested", destination)
     event = {"type": "test", "title": "A test from kube-whatif", "verdict": f"Alerts reach {destination}."}
     return deliveries.announce([destination], event | {"changes": [], "url": settings.PUBLIC_URL})[0]
 
@@ -59,6 +61,7 @@ def retry(delivery: Delivery) -> Delivery:
     undelivered = Delivery.objects.filter(pk=delivery.pk, status=Delivery.Status.FAILED)
     if not undelivered.update(status=Delivery.Status.PENDING, due_at=timezone.now()):
         raise Conflict(f"This alert is {delivery.status}. Only a failed one can be sent again.")
+    trail.record("retried", delivery)
     deliveries.send_due()
     delivery.refresh_from_db()
     return delivery

@@ -2,10 +2,13 @@ import email
 import email.policy
 import hmac
 import json
+import ssl
+import subprocess
 from types import SimpleNamespace
 
 import pytest
 from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
 from django.utils import timezone
 
 from tests.fixtures.processes import free_port
@@ -92,25 +95,77 @@ def test_names_stay_text_in_slack(alert, hook):
     assert not any(markup in message["text"] for markup in ("<", "@here", "]("))
 
 
-def test_an_email_arrives_and_names_add_no_headers(alert, settings):
-    received = []
+@pytest.fixture
+def mailbox(settings, tmp_path, monkeypatch):
+    """What a mail server has received. It insists on STARTTLS and a password, and knows nobody called gone."""
+    received, certificate, key = [], tmp_path / "smtp.crt", tmp_path / "smtp.key"
+    making = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=smtp"
+    files = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
+    subprocess.run(["openssl", *making.split(), *files], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+
+    def sign_in(server, session, envelope, mechanism, login):
+        return AuthResult(success=login == (b"whatif", b"p@ss"), handled=False)
+
+    async def look_up(server, session, envelope, address, options):
+        if address.startswith("gone@"):
+            return "550 No such user"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
 
     async def keep(server, session, envelope):
         received.append(envelope)
         return "250 OK"
 
-    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
+    settings.EMAIL_USE_TLS, settings.EMAIL_HOST_USER, settings.EMAIL_HOST_PASSWORD = True, "whatif", "p@ss"
     settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", free_port()
-    smtp = Controller(SimpleNamespace(handle_DATA=keep), "127.0.0.1", settings.EMAIL_PORT, ready_timeout=60)
+    smtp = Controller(
+        SimpleNamespace(handle_DATA=keep, handle_RCPT=look_up), "127.0.0.1", settings.EMAIL_PORT, ready_timeout=60,
+        tls_context=tls, require_starttls=True, authenticator=sign_in, auth_required=True,
+    )  # fmt: skip
     smtp.start()
-    try:
-        alert("a@example.com; b@example.com", "email", NASTY)
-    finally:
-        smtp.stop()
+    yield received
+    smtp.stop()
 
-    message = email.message_from_bytes(received[0].content, policy=email.policy.default)
-    assert received[0].rcpt_tos == ["a@example.com", "b@example.com"]
+
+def test_an_email_arrives_over_starttls_and_names_add_no_headers(alert, mailbox):
+    alert("a@example.com; b@example.com", "email", NASTY)
+
+    message = email.message_from_bytes(mailbox[0].content, policy=email.policy.default)
+    assert mailbox[0].rcpt_tos == ["a@example.com", "b@example.com"]
     assert "Bcc" not in message and "<!channel>" in message["Subject"]
+
+
+MAIL = {
+    "one is unknown": ("a@example.com gone@example.com", "", "delivered", "but not for gone@example.com (SMTP 550)"),
+    "all are": ("gone@example.com", "", "failed", "refused gone@example.com (SMTP 550)"),
+    "a wrong password": ("a@example.com", "password", "failed", "SMTP 535"),
+    "an unknown CA": ("a@example.com", "CA", "pending", "certificate is not trusted"),
+}
+
+
+@pytest.mark.parametrize(("to", "fault", "status", "words"), MAIL.values(), ids=list(MAIL))
+def test_the_log_says_what_the_mail_server_refused(alert, mailbox, settings, monkeypatch, to, fault, status, words):
+    if fault == "password":
+        settings.EMAIL_HOST_PASSWORD = "wrong"
+    if fault == "CA":
+        monkeypatch.delenv("SSL_CERT_FILE")
+
+    alert(to, "email")
+
+    [(ended, [outcome])] = log()
+    assert (ended, len(mailbox)) == (status, status == "delivered") and words in outcome
+
+
+def test_an_alert_that_cannot_be_written_holds_up_no_other(alert, hook, run_jobs):
+    alert(hook.url, "slack")
+    deliveries.announce(Destination.objects.all(), {"title": "Lacks its verdict"})
+    announce("Passes again")
+    run_jobs()
+
+    assert [status for status, _ in log()] == ["delivered", "failed", "delivered"]
 
 
 def test_after_the_key_changed_the_log_says_so(alert, hook, run_jobs, settings):
