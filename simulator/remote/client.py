@@ -24,7 +24,8 @@ from simulator.scenario import RunResult
 
 TOKEN_VARIABLE = "WHATIF_TOKEN"
 MOST_TRIES = 6
-_PASSING_FAULTS = (429, 502, 503, 504)
+_PASSING_FAULTS = (408, 429, 502, 503, 504)
+_WORTH_ASKING_FIRST = 2**20
 
 
 class Server:
@@ -51,6 +52,8 @@ class Server:
                 with _part(body, boundary, 'name="file"; filename="dump"'):
                     _copy_dump(path, body)
             body.write(f"--{boundary}--\r\n".encode())
+            if body.tell() > _WORTH_ASKING_FIRST:
+                self._check_upload(body.tell())
             queued = self._call("POST", "snapshots/", body, f"multipart/form-data; boundary={boundary}")
         return self._wait("snapshots", queued)
 
@@ -60,11 +63,27 @@ class Server:
     def run(self, request: Document) -> tuple[RunResult, str]:
         """The result, and the address of its page."""
         run = self._wait("runs", self._call("POST", "runs/", msgspec.json.encode(request)))
-        return msgspec.convert(
-            self._call("GET", f"runs/{run['id']}/result/"), RunResult
-        ), f"{self.url}/runs/{run['id']}/"
+        page = f"{self.url}/runs/{run['id']}/"
+        result = self._call("GET", f"runs/{run['id']}/result/")
+        try:
+            return msgspec.convert({"passed": None} | result, RunResult), page  # Its default would be a pass.
+        except msgspec.ValidationError as error:
+            raise RunError(f"The result at {page} cannot be read ({error}). Use the server's release.") from None
+
+    def _check_upload(self, size: int) -> None:
+        """requests sends a whole body before it looks at the answer, so a refusal would come only after all of it."""
+        self._call("GET", "users/me/")
+        try:
+            most = self._call("GET", "limits/").get("maxUploadBytes", size)
+        except InputError:  # An older server.
+            return
+        if size > most:
+            problem = f"takes uploads of up to {most // 2**20:,} MiB, and this one has {size / 2**20:,.1f}"
+            raise InputError(problem, source=self.url, fix="Compress the dump, or raise its WHATIF_MAX_UPLOAD_MIB.")
 
     def _wait(self, noun: str, job: Document) -> Document:
+        if not {"id", "status"} <= job.keys():
+            raise InputError("did not answer as kube-whatif's API", source=self.url, fix="Check the address.")
         path, pause = f"{noun}/{job['id']}/", 0.1
         try:
             while job["status"] in ("queued", "running"):
@@ -122,7 +141,9 @@ class Server:
         problem = answer.get("error") or f"answered {response.status_code} {response.reason}, not as kube-whatif's API"
         if response.status_code >= 500:
             raise RunError(f"{self.url}: {problem}")
-        fixes = {401: f"Check {TOKEN_VARIABLE}.", 413: "Compress the dump, or raise the server's limit."}
+        fixes = {401: f"Check {TOKEN_VARIABLE}."}
+        if not answer:
+            fixes[413] = "Compress the dump, or raise the limit of the proxy in front of the server."
         fix = f"It redirects to {response.headers['Location']}." if response.is_redirect else ""
         raise InputError(problem, source=self.url, fix=fixes.get(response.status_code, fix))
 

@@ -45,6 +45,8 @@ ENDINGS = {
     "a wrong token": ((401, {"error": "Invalid token."}), InputError, "Check WHATIF_TOKEN"),
     "a proxy's sign-in page": ((302, "<html>"), InputError, "redirects to /login"),
     "another site": ((200, "<html>"), InputError, "not as kube-whatif"),
+    "another API": ((200, {"ok": True}), InputError, "not answer as kube-whatif"),
+    "another release": ((200, {"id": 1, "status": "succeeded"}), RunError, "Use the server's release"),
     "down for good": ((503, ""), RunError, "answered 503"),
 }
 

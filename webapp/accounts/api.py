@@ -3,6 +3,8 @@ from __future__ import annotations
 from datetime import timedelta
 from typing import Any
 
+import django_filters
+from django.contrib.auth import update_session_auth_hash
 from django.db.models import QuerySet
 from django.utils import timezone
 from drf_spectacular.utils import extend_schema
@@ -11,10 +13,12 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from webapp.accounts import people
+from webapp.accounts import people, services
 from webapp.accounts.models import Token, User
 from webapp.accounts.roles import Role, needs
 from webapp.api.base import RowViewSet, validated
+from webapp.errors import Conflict
+from webapp.public import public_url
 
 
 class UserSerializer(serializers.Serializer[Any]):
@@ -38,13 +42,30 @@ class UserChangeSerializer(serializers.Serializer[Any]):
     password = serializers.CharField(trim_whitespace=False, max_length=1000)
 
 
+class PasswordSerializer(serializers.Serializer[Any]):
+    present = serializers.CharField(default="", allow_blank=True, trim_whitespace=False, max_length=1000)
+    password = serializers.CharField(trim_whitespace=False, max_length=1000)
+
+
+class UserFilter(django_filters.FilterSet):  # type: ignore[misc]
+    active = django_filters.BooleanFilter("is_active")
+
+    class Meta:
+        model = User
+        fields = ["role", "username"]
+
+
+class LinkSerializer(serializers.Serializer[Any]):
+    url = serializers.CharField(help_text="It signs in once, within 24 hours.")
+
+
 @needs(Role.ADMINISTRATOR)
 class UserViewSet(RowViewSet[User]):
     """An account. It is deactivated rather than deleted, so that what it made keeps its author."""
 
     queryset = User.objects.all()
     serializer_class = UserSerializer
-    filterset_fields = ["role", "username"]
+    filterset_class = UserFilter
     search_fields = ["username"]
 
     @extend_schema(request=NewUserSerializer, responses={201: UserSerializer})
@@ -62,6 +83,28 @@ class UserViewSet(RowViewSet[User]):
     def me(self, request: Request) -> Response:
         """Whoever is asking."""
         return Response(UserSerializer(self.user).data)
+
+    @needs(Role.VIEWER)
+    @extend_schema(request=PasswordSerializer)
+    @action(detail=False, methods=["post"], url_path="me/password")
+    def password(self, request: Request) -> Response:
+        """Changes one's own, and ends one's other sessions. A token cannot set the first: it would outlive itself."""
+        sent = validated(PasswordSerializer, request)
+        if request.auth and not self.user.has_usable_password():
+            raise Conflict("This account has no password. Sign in to set one, or ask an administrator.")
+        people.change_password(self.user, **sent)
+        if not request.auth:
+            update_session_auth_hash(request, self.user)
+        return Response(UserSerializer(self.user).data)
+
+    @extend_schema(request=None, responses={201: LinkSerializer})
+    @action(detail=True, methods=["post"])
+    def link(self, request: Request, pk: str) -> Response:
+        """A one-time sign-in link. 409 for an account that is deactivated, or uses single sign-on."""
+        user = self.get_object()
+        if not user.is_active or user.uses_single_sign_on:
+            raise Conflict(f"{user} {'uses single sign-on' if user.is_active else 'is deactivated'}, so gets no link.")
+        return Response({"url": public_url(request, services.create_sign_in_link(user))}, 201)
 
 
 class TokenSerializer(serializers.Serializer[Any]):
@@ -83,12 +126,21 @@ class NewTokenSerializer(serializers.Serializer[Any]):
     user = serializers.CharField(required=False, help_text="Whose it is; only an administrator may name another.")
 
 
+class TokenFilter(django_filters.FilterSet):  # type: ignore[misc]
+    user = django_filters.CharFilter("user__username")
+
+    class Meta:
+        model = Token
+        fields = ["name"]
+
+
 @needs(Role.VIEWER)
 class TokenViewSet(RowViewSet[Token]):
     """An API token, which has its user's role. Administrators see everybody's, others their own."""
 
     queryset = Token.objects.none()
     serializer_class = TokenSerializer
+    filterset_class = TokenFilter
     search_fields = ["name", "user__username"]
 
     def get_queryset(self) -> QuerySet[Token]:

@@ -28,6 +28,7 @@ def create_user(username: str, role: str, password: str = "") -> User:
 @transaction.atomic
 def update_user(user: User, *, role: str = "", is_active: bool | None = None, password: str = "") -> User:
     administrators = list(User.objects.select_for_update().filter(role=Role.ADMINISTRATOR, is_active=True))
+    user.refresh_from_db(from_queryset=User.objects.select_for_update())  # Or a deactivation just now would be undone.
     if user.oidc_subject and (password or role not in ("", user.role)):
         raise Conflict(f"{user} signs in through the identity provider, whose groups decide the role.")
     user.role = checked(User, "role", role or user.role)
@@ -38,6 +39,12 @@ def update_user(user: User, *, role: str = "", is_active: bool | None = None, pa
         _set_password(user, password)
     user.save()
     return user
+
+
+def change_password(user: User, present: str, password: str) -> User:
+    if user.has_usable_password() and not user.check_password(present):
+        raise InputError("that is not your password", field="present")
+    return update_user(user, password=password)
 
 
 def issue_token(user: User, name: str, lifetime: timedelta) -> tuple[Token, str]:

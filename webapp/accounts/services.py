@@ -12,6 +12,7 @@ from django.utils import timezone
 from simulator.errors import InputError, suggestion
 from webapp.accounts.models import Reply, SignInLink, User
 from webapp.accounts.people import issue_token
+from webapp.audit import trail
 
 ADMINISTRATOR = "admin"
 
@@ -41,6 +42,7 @@ def create_sign_in_link(user: User) -> str:
     secret = secrets.token_urlsafe(32)
     expires_at = timezone.now() + settings.SIGN_IN_LINK_LIFETIME
     SignInLink.objects.create(digest=_digest(secret), user=user, expires_at=expires_at)
+    trail.record("made a sign-in link for", user)
     return reverse("sign-in-link", args=[secret])
 
 

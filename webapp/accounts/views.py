@@ -4,7 +4,6 @@ from datetime import timedelta
 from typing import Any
 
 from django import forms
-from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
 from django.http import HttpRequest, HttpResponse
@@ -14,13 +13,12 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_POST
 
-from simulator.errors import InputError
 from webapp.accounts import people, services
 from webapp.accounts.models import User
 from webapp.accounts.roles import Role, needs
-from webapp.audit import trail
 from webapp.form_page import form_page, page_of
 from webapp.pages.common import user_of
+from webapp.public import public_url
 
 _ROLES = (
     "Viewers read. Editors also import, run and schedule. Administrators also manage users, credentials and alerts."
@@ -91,11 +89,9 @@ def edit_user(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def link_for(request: HttpRequest, pk: int) -> HttpResponse:
     user = get_object_or_404(User, pk=pk, is_active=True, oidc_subject="")
-    path = services.create_sign_in_link(user)
-    trail.record("made a sign-in link for", user)
     context = {
         "title": f"Sign-in link for {user}",
-        "secret": settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path),
+        "secret": public_url(request, services.create_sign_in_link(user)),
         "use": "It works once, within 24 hours.",
     }
     return render(request, "secret.html", context | {"back": reverse("users")})
@@ -106,9 +102,7 @@ def password(request: HttpRequest) -> HttpResponse:
     user = user_of(request)
 
     def save(present: str, password: str) -> HttpResponse:
-        if user.has_usable_password() and not user.check_password(present):
-            raise InputError("that is not your password", field="present")
-        update_session_auth_hash(request, people.update_user(user, password=password))
+        update_session_auth_hash(request, people.change_password(user, present, password))
         messages.success(request, "Your password is changed, and your other sessions are ended.")
         return redirect("tokens")
 

@@ -74,5 +74,11 @@ def validated(serializer: type[serializers.Serializer[Any]], request: Request, p
     return dict(checked.validated_data)
 
 
+def queried(serializer: type[serializers.Serializer[Any]], request: Request) -> dict[str, Any]:
+    checked = serializer(data=request.query_params)
+    checked.is_valid(raise_exception=True)
+    return dict(checked.validated_data)
+
+
 def stored_json(data: bytes) -> HttpResponse:
     return HttpResponse(data, content_type="application/json")

@@ -25,6 +25,7 @@ CODES = {
     404: "not_found",
     405: "method_not_allowed",
     406: "not_acceptable",
+    408: "timed_out",
     409: "conflict",
     413: "too_large",
     415: "unsupported_media_type",
@@ -55,22 +56,22 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
     from rest_framework.views import exception_handler  # Its module imports the throttle, which imports this one.
 
     if isinstance(error, InputError):
-        return Response(_body(400, str(error), fields={error.field: error.problem} if error.field else {}), 400)
+        return Response(error_body(400, str(error), fields={error.field: error.problem} if error.field else {}), 400)
     if isinstance(error, Conflict):
         dependants = [{"kind": row._meta.model_name, "id": row.pk, "name": str(row)} for row in error.dependants]
-        return Response(_body(409, str(error), dependants=dependants), 409)
+        return Response(error_body(409, str(error), dependants=dependants), 409)
     if isinstance(error, TooManyFilesSent):
-        return Response(_body(413, _too_many_files()), 413)
+        return Response(error_body(413, _too_many_files()), 413)
     if isinstance(error, RequestDataTooBig | TooManyFieldsSent):
-        return Response(_body(413, too_large()), 413)
+        return Response(error_body(413, too_large()), 413)
     if (response := exception_handler(error, context)) is None:
         return None
     if isinstance(error, ValidationError):
         fields = dict(_problems(error.detail))
         message = " ".join(f"{field}: {problem}" if field else problem for field, problem in fields.items())
-        response.data = _body(400, message, fields={field: problem for field, problem in fields.items() if field})
+        response.data = error_body(400, message, fields={field: problem for field, problem in fields.items() if field})
     else:
-        response.data = _body(response.status_code, str(response.data["detail"]))
+        response.data = error_body(response.status_code, str(response.data["detail"]))
     return response
 
 
@@ -111,10 +112,10 @@ def server_error(request: HttpRequest) -> HttpResponse:
 
 def _for_api(request: HttpRequest, status: int, message: str) -> HttpResponse | None:
     wants_json = request.path.startswith("/api/") or request.headers.get("Accept") == "application/json"
-    return JsonResponse(_body(status, message), status=status) if wants_json else None
+    return JsonResponse(error_body(status, message), status=status) if wants_json else None
 
 
-def _body(status: int, message: str, **extras: Any) -> dict[str, Any]:
+def error_body(status: int, message: str, **extras: Any) -> dict[str, Any]:
     body = {"code": CODES.get(status, "invalid"), "error": message or HTTPStatus(status).phrase}
     return dict(storable(body | {key: value for key, value in extras.items() if value}))
 

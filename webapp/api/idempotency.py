@@ -10,6 +10,7 @@ from typing import Any
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 from django.http import QueryDict
+from django.utils.crypto import salted_hmac
 from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -29,7 +30,8 @@ def once(handler: Callable[..., Response], request: Request, *args: Any, **kwarg
     if len(key) > LONGEST_KEY or not key.isprintable():
         raise InputError(f"must be up to {LONGEST_KEY} printable characters", field=HEADER, fix="Use a UUID.")
     assert isinstance(request.user, User)
-    fingerprint = _fingerprint(request)
+    digest = _digest_request(request)
+    fingerprint = salted_hmac("whatif.reply.1", digest, algorithm="sha256").hexdigest()  # It may hold a password.
     # The key commits with the work or not at all, and a twin of this request waits at the insert.
     with transaction.atomic():
         reply, new = Reply.objects.get_or_create(user=request.user, key=key, defaults={"fingerprint": fingerprint})
@@ -38,15 +40,15 @@ def once(handler: Callable[..., Response], request: Request, *args: Any, **kwarg
             reply.status, reply.sealed_body = response.status_code, seal(JSONRenderer().render(response.data).decode())
             reply.save()
             return response
-    if reply.fingerprint != fingerprint:
+    if reply.fingerprint not in (fingerprint, digest):  # The second as stored before an upgrade.
         raise Conflict(f"This {HEADER} was used for a different request. Use a new one for each.")
     return Response(json.loads(unseal(reply.sealed_body)), reply.status, headers={"Idempotent-Replayed": "true"})
 
 
-def _fingerprint(request: Request) -> str:
+def _digest_request(request: Request) -> str:
     """Of the parsed request, since a client picks a new multipart boundary each time."""
     data = dict(request.data.lists()) if isinstance(request.data, QueryDict) else request.data
-    return hashlib.sha256(json.dumps([request.path, data], sort_keys=True, default=_digest).encode()).hexdigest()
+    return _digest(json.dumps([request.get_full_path(), data], sort_keys=True, default=_digest).encode())
 
 
 def _digest(content: bytes | UploadedFile[Any]) -> str:

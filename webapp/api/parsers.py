@@ -31,6 +31,13 @@ class RawParser(parsers.BaseParser):
         return {"body": read_limited(stream)}
 
 
+class DumpParser(parsers.FileUploadParser):
+    """A body that is the dump itself, as from `curl --data-binary`. A large one goes to disk."""
+
+    def get_filename(self, stream: IO[Any], media_type: str | None, parser_context: Mapping[str, Any]) -> str:
+        return "upload"
+
+
 def read_limited(stream: IO[Any]) -> bytes:
     limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
     data: bytes = stream.read(limit + 1)

@@ -6,6 +6,7 @@ import json
 from typing import Any
 
 import msgspec
+from drf_spectacular.contrib.django_filters import DjangoFilterExtension
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.utils import OpenApiParameter
@@ -36,6 +37,10 @@ class Schema(AutoSchema):
         error = self.resolve_serializer(ErrorSerializer, "response").ref
         refusal = {"description": "Refused", "content": {"application/json": {"schema": error}}}
         return super()._get_response_bodies(direction) | {"4XX": refusal}
+
+
+class FilterScheme(DjangoFilterExtension):  # type: ignore[no-untyped-call]
+    target_class = "webapp.api.filtering.FieldFilters"
 
 
 class BearerScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]

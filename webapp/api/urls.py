@@ -5,6 +5,7 @@ from rest_framework.routers import SimpleRouter
 from webapp.accounts.api import TokenViewSet, UserViewSet
 from webapp.alerts.api import DeliveryViewSet, DestinationViewSet
 from webapp.api.demo import DemoView
+from webapp.api.limits import LimitsView
 from webapp.audit.api import AuditViewSet
 from webapp.clusters.api import ClusterViewSet
 from webapp.questions.api import QuestionViewSet
@@ -35,6 +36,7 @@ router.register("audit", AuditViewSet)
 urlpatterns = [
     *router.urls,
     path("plugins/", PluginsView.as_view(), name="plugins"),
+    path("limits/", LimitsView.as_view(), name="limits"),
     path("demo/", DemoView.as_view(), name="demo"),
     path("schema/", SpectacularAPIView.as_view(), name="schema"),
     path(

@@ -2,10 +2,11 @@ from __future__ import annotations
 
 from typing import Any
 
+import django_filters
 from rest_framework import serializers
 
 from webapp.accounts.roles import Role, needs
-from webapp.api.base import RowViewSet
+from webapp.api.base import IdFilter, RowViewSet
 from webapp.audit.models import Entry
 
 
@@ -21,11 +22,19 @@ class AuditEntrySerializer(serializers.Serializer[Any]):
     detail = serializers.CharField()
 
 
+class EntryFilter(django_filters.FilterSet):  # type: ignore[misc]
+    objectId = IdFilter("object_id")
+
+    class Meta:
+        model = Entry
+        fields = ["actor", "action", "kind", "name"]
+
+
 @needs(Role.ADMINISTRATOR)
 class AuditViewSet(RowViewSet[Entry]):
     """Who changed what. Newest first."""
 
     queryset = Entry.objects.all()
     serializer_class = AuditEntrySerializer
-    filterset_fields = ["actor", "action", "kind"]
+    filterset_class = EntryFilter
     search_fields = Entry.SEARCHED

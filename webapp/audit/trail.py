@@ -14,9 +14,10 @@ from django.http import HttpRequest, HttpResponse
 from webapp.audit.models import Entry
 from webapp.text import storable
 
-_AUDITED = (
-    "accounts.User", "accounts.Token", "alerts.Destination", "clusters.Cluster", "clusters.Connection", "runs.Run",
-    "scenarios.Scenario", "schedules.Schedule", "scheduling.Address", "snapshots.Snapshot",
+AUDITED = (
+    "accounts.User", "accounts.Token", "alerts.Destination", "clusters.Cluster", "clusters.Connection",
+    "questions.Question", "runs.Run", "scenarios.Scenario", "schedules.Schedule", "scheduling.Address",
+    "scheduling.Verification", "snapshots.Snapshot",
 )  # fmt: skip
 _UNREMARKABLE = {"last_login", "updated_at", "created_at", "created_by_id"}
 # Of any other field only the name is recorded: it may be long, or secret.
@@ -45,11 +46,12 @@ def record(action: str, row: Model, detail: str = "") -> None:
 
 
 def connect() -> None:
-    for model in map(apps.get_model, _AUDITED):
+    for model in map(apps.get_model, AUDITED):
         signals.pre_save.connect(_note_changes, model)
         signals.post_save.connect(_saved, model)
         signals.pre_delete.connect(_deleted, model)
     auth_signals.user_logged_in.connect(_signed_in)
+    auth_signals.user_logged_out.connect(_signed_out)
     auth_signals.user_login_failed.connect(_refused)
 
 
@@ -93,6 +95,11 @@ def _deleted(instance: Model, **signal: Any) -> None:
 
 def _signed_in(user: Model, **signal: Any) -> None:
     record("signed in", user)
+
+
+def _signed_out(user: Model | None, **signal: Any) -> None:
+    if user:
+        record("signed out", user)
 
 
 def _refused(credentials: dict[str, Any], **signal: Any) -> None:

@@ -78,6 +78,7 @@ def claim(model: type[JobT], pk: int, worker: str = "") -> JobT | None:
 
 def _outcome(job: JobT, work: Callable[[JobT, Progress], Columns], progress: Progress) -> tuple[Status, Columns]:
     try:
+        files.remove_starting_with(job.output(""))  # A backup's files are newer than its rows, and may be half written.
         return Status.SUCCEEDED, work(job, progress) | {"progress": 1}
     except HandedOver:
         raise

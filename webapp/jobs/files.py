@@ -46,6 +46,13 @@ def listing(folder: str) -> tuple[list[str], list[str]]:
         return [], []
 
 
+def remove_starting_with(prefix: str) -> None:
+    folder, _, start = prefix.rpartition("/")
+    for name in listing(folder)[1]:
+        if name.startswith(start):
+            default_storage.delete(f"{folder}/{name}")
+
+
 def remove_folder(folder: str, keep: str | None = None) -> None:
     """`keep` spares the files whose full name starts with it."""
     for name in listing(folder)[1]:

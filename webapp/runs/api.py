@@ -4,7 +4,6 @@ from typing import Any
 
 import django_filters
 import msgspec
-from django.conf import settings
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -19,14 +18,16 @@ from simulator.report.csv import table_csv
 from simulator.report.junit import run_junit
 from simulator.scenario import parse_scenario
 from simulator.scenario.tables import Table
-from webapp.api.base import reference, stored_json, validated
+from webapp.api.base import queried, reference, stored_json, validated
 from webapp.api.schema import RUN_RESULT, SCENARIO_DOCUMENT, TABLES
 from webapp.jobs.api import JobSerializer, JobViewSet
 from webapp.jobs.services import pin
-from webapp.runs import services
+from webapp.pages.common import borrowed_simulation
+from webapp.public import public_url
+from webapp.runs import follow_ups, services
 from webapp.runs.comparison import MOST_RUNS, comparison_tables
 from webapp.runs.models import Run
-from webapp.scenarios.api import DocumentField
+from webapp.scenarios.api import DocumentField, ScenarioDetailSerializer
 from webapp.scenarios.models import Scenario
 from webapp.scenarios.services import unsaved_scenario
 from webapp.snapshots.api import TargetSerializer, snapshot_meant
@@ -64,6 +65,10 @@ class OthersSerializer(serializers.Serializer[Any]):
     run = serializers.ListField(child=reference(Run.objects.all()), min_length=1, max_length=MOST_RUNS - 1)
 
 
+class VariantSerializer(serializers.Serializer[Any]):
+    variant = serializers.CharField(trim_whitespace=False, help_text="Its name in the result's `sweep.variants`.")
+
+
 class RunViewSet(JobViewSet[Run]):
     """One scenario against one snapshot. Newest first."""
 
@@ -86,6 +91,27 @@ class RunViewSet(JobViewSet[Run]):
         run = self.get_object()
         pin(run, validated(PinSerializer, request, partial=True).get("pinned", run.pinned))
         return Response(RunSerializer(run).data)
+
+    @extend_schema(request=None, responses={202: RunSerializer})
+    @action(detail=True, methods=["post"])
+    def rerun(self, request: Request, pk: str) -> Response:
+        """Queues it again, on its cluster's newest snapshot. A stored scenario runs as it now is."""
+        return Response(RunSerializer(follow_ups.run_again(self.get_object(), self.user)).data, 202)
+
+    @extend_schema(request=VariantSerializer, responses={202: RunSerializer})
+    @action(detail=True, methods=["post"])
+    def variant(self, request: Request, pk: str) -> Response:
+        """Queues one variant of its sweep as a run of its own, with every detail."""
+        run, name = self.get_object(), validated(VariantSerializer, request)["variant"]
+        with borrowed_simulation(run.snapshot) as sim:
+            scenario = follow_ups.variant_of(run, name, sim)
+        return Response(RunSerializer(services.start_run(run.snapshot, scenario, self.user)).data, 202)
+
+    @extend_schema(request=None, responses={200: ScenarioDetailSerializer})
+    @action(detail=True, methods=["post"])
+    def keep(self, request: Request, pk: str) -> Response:
+        """Stores the scenario of a one-off run, as a schedule needs. Any other run gives the one it has."""
+        return Response(ScenarioDetailSerializer(follow_ups.keep_scenario(self.get_object(), self.user)).data)
 
     @extend_schema(responses={200: RUN_RESULT})
     @action(detail=True)
@@ -123,9 +149,8 @@ class RunViewSet(JobViewSet[Run]):
     @action(detail=True)
     def comparison(self, request: Request, pk: str) -> HttpResponse:
         """This run beside others, a column each. 409 unless all have succeeded."""
-        run, asked = self.get_object(), OthersSerializer(data=request.query_params)
-        asked.is_valid(raise_exception=True)
-        return stored_json(msgspec.json.encode(comparison_tables([run, *asked.validated_data["run"]])))
+        runs = [self.get_object(), *queried(OthersSerializer, request)["run"]]
+        return stored_json(msgspec.json.encode(comparison_tables(runs)))
 
     @extend_schema(responses={200: SCENARIO_DOCUMENT})
     @action(detail=True)
@@ -138,5 +163,4 @@ class RunViewSet(JobViewSet[Run]):
         return super().perform_content_negotiation(request, force or self.action in ("report", "junit", "csv"))
 
     def _link(self, run: Run) -> str:
-        page = run.get_absolute_url()
-        return settings.PUBLIC_URL + page if settings.PUBLIC_URL else self.request.build_absolute_uri(page)
+        return public_url(self.request, run.get_absolute_url())

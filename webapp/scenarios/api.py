@@ -2,6 +2,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from django.http import HttpResponse
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.decorators import action
@@ -14,6 +16,7 @@ from simulator.errors import InputError
 from webapp.api.base import RowSerializer, RowViewSet
 from webapp.api.parsers import RawParser, read_limited
 from webapp.api.schema import SCENARIO_DOCUMENT
+from webapp.pages.yaml_text import to_yaml
 from webapp.scenarios import services
 from webapp.scenarios.models import Scenario
 
@@ -61,6 +64,15 @@ class ScenarioViewSet(RowViewSet[Scenario]):
         """Stores it under its `metadata.name`, in place of the newest of that name. For scenarios kept in git."""
         scenario, is_new = services.apply_scenario(_sent(request), self.user)
         return Response(ScenarioDetailSerializer(scenario).data, 201 if is_new else 200)
+
+    @extend_schema(responses={(200, "application/yaml"): OpenApiTypes.STR})
+    @action(detail=True)
+    def export(self, request: Request, pk: str) -> HttpResponse:
+        """Its document as YAML, for git."""
+        return HttpResponse(to_yaml(self.get_object().document), content_type="application/yaml; charset=utf-8")
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        return super().perform_content_negotiation(request, force or self.action == "export")
 
     def destroy(self, request: Request, pk: str) -> Response:
         """Its runs stay, each with its own copy. 409 while a schedule uses it."""

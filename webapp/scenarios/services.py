@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from django.db import transaction
+from django.db import connection, transaction
 
 from simulator import scenario as engine
 from webapp.accounts.models import User
@@ -37,6 +37,9 @@ def _fill(scenario: Scenario, parsed: engine.Scenario) -> Scenario:
 @transaction.atomic
 def apply_scenario(parsed: engine.Scenario, user: User | None) -> tuple[Scenario, bool]:
     """Replaces the newest scenario of that name, or else stores a new one. Also returns whether it is new."""
+    if connection.vendor == "postgresql":  # A new name has no row to lock. SQLite has one writer anyway.
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(hashtext('whatif.apply_scenario'))")
     stored = Scenario.objects.filter(name=storable(parsed.metadata.name)).first()
     return update_scenario(stored or Scenario(created_by=user), parsed), stored is None
 

@@ -6,12 +6,14 @@ A body is whole before a thread gets it, so a slow sender holds none, and half a
 from __future__ import annotations
 
 import asyncio
+import json
 from collections.abc import Awaitable, Callable
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 from django.conf import settings
 
+from webapp.api.errors import error_body
 from webapp.serving.admission import ANNOUNCED, GO_AHEAD, LIMIT_HEADER, SMALL_BODY
 
 Message = dict[str, Any]
@@ -35,17 +37,18 @@ class Gate:
             limit = await self._announce(scope, size, send)
         if limit is None:
             return
-        with SpooledTemporaryFile(_BLOCK, dir=settings.FILE_UPLOAD_TEMP_DIR) as body:
+        with SpooledTemporaryFile(_BLOCK, dir=str(settings.FILE_UPLOAD_TEMP_DIR)) as body:
             try:
                 size = await _take(receive, body, limit)
             except (ConnectionError, TimeoutError):
-                await send({"type": "http.response.start", "status": 408, "headers": [(b"connection", b"close")]})
-                await send({"type": "http.response.body"})
-                return
-            if size > limit:
-                await self._announce(scope, size, send)
+                await _give_up(send, 408, "The body stopped arriving, and nothing was stored. Send it again.")
+            except OSError as error:
+                await _give_up(send, 500, f"The server cannot store the body: {error.strerror}.")
             else:
-                await self._site(_with_length(scope, size), _replay(body, size), send)
+                if size > limit:
+                    await self._announce(scope, size, send)
+                else:
+                    await self._site(_with_length(scope, size), _replay(body, size), send)
 
     async def _announce(self, scope: Message, size: int, send: Send) -> int | None:
         """Shows Django the headers alone. Returns the largest body it will take, or None once it has refused."""
@@ -72,6 +75,12 @@ async def _take(receive: Receive, body: IO[bytes], limit: int) -> int:
             raise ConnectionError
         size, more = size + body.write(message["body"]), message["more_body"]
     return size
+
+
+async def _give_up(send: Send, status: int, message: str) -> None:
+    headers = [(b"content-type", b"application/json"), (b"connection", b"close")]
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": json.dumps(error_body(status, message)).encode()})
 
 
 def _with_length(scope: Message, size: int) -> Message:

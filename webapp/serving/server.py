@@ -64,6 +64,8 @@ def serve(listener: socket.socket, concurrency: int) -> None:
 def _web_server(listener: socket.socket) -> Iterator[threading.Thread]:
     _allow_many_open_files()
     _ = get_resolver().url_patterns  # Import the views now, not during the first request.
+    # Or each answer's body would wait 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     # With no bound on the queue, a slow reader holds no thread.
     site = WSGIMiddleware(cast(Any, application), workers=WEB_THREADS, send_queue_size=0)
     config = uvicorn.Config(

@@ -8,6 +8,7 @@ import socket
 from pathlib import Path
 
 from simulator.errors import InputError, RunError
+from simulator.limits import limits
 from webapp.datadir import data_dir, locked
 
 DEFAULT_ADDRESS = "http://127.0.0.1:8000"
@@ -27,6 +28,7 @@ def configure(folder: Path | None) -> None:
     import django
     from django.core.exceptions import ImproperlyConfigured
 
+    limits()  # A mistyped one is better refused now than at every import.
     if folder is not None:
         os.environ["WHATIF_DATA_DIR"] = str(folder)
     os.environ["DJANGO_SETTINGS_MODULE"] = "webapp.settings"

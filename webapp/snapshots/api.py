@@ -1,24 +1,32 @@
 from __future__ import annotations
 
+import re
 from datetime import timedelta
 from typing import Any
 
 import django_filters
 import msgspec
-from django.http import HttpResponse
+from django.http import HttpResponse, QueryDict
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.decorators import action
+from rest_framework.parsers import BaseParser, MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from simulator.errors import InputError
-from webapp.api.base import named, reference, stored_json, validated
+from simulator.kube.strict import convert_strictly
+from simulator.scenario.step import Context, NodeStep, WorkloadStep
+from webapp.accounts.roles import Role, needs
+from webapp.api.base import named, queried, reference, stored_json, validated
+from webapp.api.parsers import DumpParser
 from webapp.api.schema import INSPECTION, OVERVIEW, TABLES
 from webapp.clusters.models import Cluster
 from webapp.jobs.api import JobSerializer, JobViewSet
 from webapp.jobs.services import pin
+from webapp.pages.common import borrowed_simulation
+from webapp.pages.gallery import QUESTIONS, starting_point
 from webapp.snapshots import services
 from webapp.snapshots.changes import change_tables
 from webapp.snapshots.models import MOST_AGE_MINUTES, Snapshot
@@ -96,6 +104,25 @@ class SinceSerializer(serializers.Serializer[Any]):
     since = reference(Snapshot.objects.all(), help_text="The earlier snapshot.")
 
 
+class StarterSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField(source="slug")
+    topic = serializers.CharField()
+    ready = serializers.BooleanField(help_text="Whether it makes sense as it stands; the others have blanks to fill.")
+    document = serializers.SerializerMethodField()
+
+    def get_document(self, question: Any) -> dict[str, Any]:
+        return dict(self.context[question.slug])
+
+
+class ChoiceSerializer(serializers.Serializer[Any]):
+    nodes = serializers.DictField(required=False, help_text="As `drain` chooses them, such as by `selector`.")
+    workloads = serializers.DictField(required=False, help_text="As `scale` chooses them, such as by `namespace`.")
+
+
+class MatchesSerializer(serializers.Serializer[Any]):
+    names = serializers.ListField(child=serializers.CharField())
+
+
 class SnapshotViewSet(JobViewSet[Snapshot]):
     """A cluster at one moment, and the import that made it. Newest first."""
 
@@ -104,17 +131,25 @@ class SnapshotViewSet(JobViewSet[Snapshot]):
     filterset_class = SnapshotFilter
     search_fields = ["name", "cluster__name"]
 
-    @extend_schema(request={"multipart/form-data": UploadSerializer}, responses={202: SnapshotSerializer})
+    def get_parsers(self) -> list[BaseParser]:
+        return super().get_parsers() if self.detail else [MultiPartParser(), DumpParser()]
+
+    @extend_schema(
+        request={"multipart/form-data": UploadSerializer, "application/octet-stream": OpenApiTypes.BINARY},
+        parameters=[SnapshotNamesSerializer],
+        responses={202: SnapshotSerializer},
+    )
     def create(self, request: Request) -> Response:
-        """Queues the import of one or more dumps or archives, as one snapshot."""
-        sent = validated(UploadSerializer, request)
-        snapshot = services.create_snapshot(
-            sent["file"],
-            self.user,
-            name=sent.get("name", ""),
-            cluster=sent.get("cluster") or "",
-            paths=sent.get("path", ()),
-        )
+        """Queues the import of dumps or archives, as one snapshot. A body that is no form is itself the dump."""
+        sent = queried(SnapshotNamesSerializer, request) | _upload_in(request)
+        try:
+            snapshot = services.create_snapshot(
+                sent["file"], self.user,
+                name=sent.get("name", ""), cluster=sent.get("cluster") or "", paths=sent.get("path", ()),
+            )  # fmt: skip
+        finally:
+            for upload in sent["file"]:
+                upload.close()
         return Response(SnapshotSerializer(snapshot).data, 202)
 
     @extend_schema(request=SnapshotChangeSerializer)
@@ -142,7 +177,40 @@ class SnapshotViewSet(JobViewSet[Snapshot]):
     @action(detail=True)
     def changes(self, request: Request, pk: str) -> HttpResponse:
         """The workloads, groups and nodes that differ from those of another snapshot."""
-        snapshot, asked = self.get_object(), SinceSerializer(data=request.query_params)
-        asked.is_valid(raise_exception=True)
-        old, new = map(services.overview_of, (asked.validated_data["since"], snapshot))
-        return stored_json(msgspec.json.encode(change_tables(old, new)))
+        snapshot, since = self.get_object(), queried(SinceSerializer, request)["since"]
+        return stored_json(msgspec.json.encode(change_tables(*map(services.overview_of, (since, snapshot)))))
+
+    @extend_schema(responses=StarterSerializer(many=True), filters=False)
+    @action(detail=True, pagination_class=None)
+    def starters(self, request: Request, pk: str) -> Response:
+        """The gallery of questions, each as a scenario that is filled in from this snapshot."""
+        found = services.overview_of(self.get_object())
+        documents = {each.slug: starting_point(QueryDict(f"question={each.slug}"), found) for each in QUESTIONS}
+        return Response(StarterSerializer(QUESTIONS, many=True, context=documents).data)
+
+    @needs(Role.VIEWER)
+    @extend_schema(request=ChoiceSerializer, responses=MatchesSerializer)
+    @action(detail=True, methods=["post"])
+    def matches(self, request: Request, pk: str) -> Response:
+        """What a step's choice of nodes or workloads comes to. It changes nothing."""
+        snapshot, asked = self.get_object(), validated(ChoiceSerializer, request)
+        if len(asked) != 1:
+            raise InputError("is needed, or else workloads", field="nodes", fix="Give one of the two.")
+        [(noun, choice)] = asked.items()
+        try:
+            with borrowed_simulation(snapshot) as sim:
+                if noun == "nodes":
+                    return Response({"names": convert_strictly(choice, NodeStep).chosen(Context(sim))})
+                return Response({"names": [each.key for each in convert_strictly(choice, WorkloadStep).chosen(sim)]})
+        except InputError as error:
+            raise error.within(field=noun) from None
+
+
+def _upload_in(request: Request) -> dict[str, Any]:
+    if request.content_type.lower().startswith("multipart/form-data") or "file" not in request.FILES:
+        return validated(UploadSerializer, request)
+    dump: Any = request.FILES["file"]
+    if re.match(rb"(file|name|cluster|path)=", dump.read(8)):
+        raise InputError("is a form without a file", source="request body", fix="Write curl -F file=@dump.json.")
+    dump.seek(0)
+    return {"file": [dump]}

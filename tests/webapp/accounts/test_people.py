@@ -78,3 +78,10 @@ def test_pages_and_api_share_one_allowance_for_each_user(api, signed_in, setting
         assert refusal.status_code == 429 and 0 < int(refusal["Retry-After"]) <= 60
     assert refusal.json()["code"] == "throttled"
     assert api_for(people.create_user("other", "viewer")).get("/api/v1/runs/").status_code == 200
+
+
+def test_a_change_from_an_older_read_does_not_undo_a_deactivation(installation):
+    stale = people.create_user("leaver", "editor")
+    people.update_user(User.objects.get(pk=stale.pk), is_active=False)
+
+    assert not people.update_user(stale, password=PASSWORD).is_active

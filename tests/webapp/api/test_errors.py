@@ -2,7 +2,7 @@ import pytest
 
 from tests.webapp.builders import a_file
 
-JSON = "application/json"
+JSON, FORM = "application/json", "application/x-www-form-urlencoded"
 CASES = {
     "unknown route": ("GET", "nothing/", "", JSON, 404, "no such route"),
     "unknown id": ("GET", "runs/7/", "", JSON, 404, "No Run"),
@@ -20,10 +20,15 @@ CASES = {
     "NUL": ("POST", "clusters/", '{"name": "a\\u0000"}', JSON, 400, "Null characters"),
     "lone surrogate": ("POST", "clusters/", '{"name": "a", "\\ud800": 1}', JSON, 400, "Unknown field"),
     "wrong type": ("POST", "runs/", "a: b", "application/yaml", 415, "application/yaml"),
-    "dump as the body": ("POST", "snapshots/", '{"kind": "List"}', JSON, 400, "curl -F file=@"),
+    "curl -d for -F": ("POST", "snapshots/", "file=@dump.json", FORM, 400, "curl -F file=@"),
+    "no dump": ("POST", "snapshots/?cluster=prod", "", JSON, 400, "curl -F file=@"),
     "broken multipart": ("POST", "snapshots/", "x", "multipart/form-data", 400, "boundary"),
     "bad filter": ("GET", "runs/?status=done", "", JSON, 400, "status: Select a valid choice"),
     "huge filter": ("GET", f"runs/?snapshot={10**30}", "", JSON, 400, "snapshot:"),
+    "mistyped filter": ("GET", "runs/?pased=false", "", JSON, 400, "Did you mean 'passed'"),
+    "field that is no filter": ("GET", "runs/?createdBy=ed", "", JSON, 400, "createdBy: is not a filter"),
+    "neither true nor false": ("GET", "runs/?passed=maybe", "", JSON, 400, "passed: Must be a valid boolean"),
+    "not a time": ("GET", "audit/?createdAfter=yesterday", "", JSON, 400, "createdAfter: Datetime has wrong format"),
     "page past the end": ("GET", "runs/?page=9", "", JSON, 404, "Invalid page"),
     "empty scenario": ("POST", "scenarios/", "", JSON, 400, "no scenario was sent"),
 }

@@ -1,5 +1,5 @@
 from tests.fixtures.web import api_for
-from tests.webapp.builders import a_file
+from tests.webapp.builders import a_dump, a_file
 from webapp.accounts import people
 from webapp.accounts.models import Reply
 
@@ -35,3 +35,11 @@ def test_a_remembered_token_is_not_readable_in_the_database(api):
     token = api.post("/api/v1/tokens/", {"name": "ci"}, headers=KEY).json()["token"]
 
     assert token not in str(list(Reply.objects.values()))
+
+
+def test_a_dump_sent_as_the_body_is_the_same_request_only_for_the_same_cluster(api):
+    def push(cluster):
+        return api.post(f"/api/v1/snapshots/?cluster={cluster}", a_dump(), content_type="application/json", headers=KEY)
+
+    assert [push(cluster).status_code for cluster in ("prod", "prod", "test")] == [202, 202, 409]
+    assert [row["cluster"] for row in api.get("/api/v1/snapshots/").json()["results"]] == ["prod"]

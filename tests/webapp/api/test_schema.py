@@ -33,9 +33,9 @@ def test_every_reply_is_as_the_schema_says(api, schema, run_jobs):
     one_of_everything(api, run_jobs)
 
     for path, operations in schema["paths"].items():
-        if "get" not in operations or path.endswith(("/report/", "/junit/", "/csv/")):
+        if "get" not in operations or path.endswith(("/report/", "/junit/", "/csv/", "/export/")):
             continue
-        row = api.get("/".join(path.split("/")[:4]) + "/").json()["results"][0]
+        row = api.get("/".join(path.split("/")[:4]) + "/").json().get("results", [{}])[0]
         for status, pk in (("200", row.get("id")), ("4XX", 10**9))[: 1 + ("{id}" in path)]:
             promised = operations["get"]["responses"][status]["content"]["application/json"]["schema"]
             itself = {each["name"]: pk for each in operations["get"].get("parameters", ()) if each.get("required")}

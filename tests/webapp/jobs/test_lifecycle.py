@@ -3,6 +3,8 @@
 from datetime import timedelta
 
 import pytest
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
 from django.db.models import F
 from django.utils import timezone
 from kombu.exceptions import OperationalError
@@ -51,6 +53,13 @@ def test_a_message_delivered_twice_runs_once(job):
         work_on(job, lambda job, progress: calls.append(job.pk) or {})
 
     assert (calls, job.status, job.progress, job.attempt) == ([job.pk], "succeeded", 1, 1)
+
+
+def test_a_half_written_file_from_a_backup_is_not_taken_for_the_result(job):
+    default_storage.save(f"{job.folder}/1-result", ContentFile(b"whatif-"))
+    work_on(job, store_something)
+
+    assert files.read_json(job.output("result")) == b"{}"
 
 
 def test_a_running_job_cannot_be_claimed(job):

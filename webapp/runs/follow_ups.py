@@ -1,0 +1,64 @@
+"""What can be asked next of a run: the same again, one variant of its sweep, or to keep its scenario."""
+
+from __future__ import annotations
+
+from django.db import transaction
+
+from simulator.controllers.simulation import Simulation
+from simulator.errors import InputError, suggestion
+from simulator.kube.meta import Document
+from simulator.scenario import parse_scenario, scenario_document
+from simulator.scenario.schema import Sweep
+from simulator.scenario.step import NodeStep
+from simulator.scenario.sweep import cases_of
+from webapp.accounts.models import User
+from webapp.runs.models import Run
+from webapp.runs.services import start_run
+from webapp.scenarios.models import Scenario
+from webapp.scenarios.services import create_scenario, unsaved_scenario
+from webapp.snapshots.models import Snapshot
+
+
+def newest_for(run: Run) -> Snapshot:
+    cluster = run.snapshot.cluster
+    return (cluster and cluster.snapshots.imported().first()) or run.snapshot
+
+
+def run_again(run: Run, user: User) -> Run:
+    """On its cluster's newest snapshot. A saved scenario runs as it now is; a one-off question as it was asked."""
+    return start_run(newest_for(run), run.scenario or unsaved_scenario(parse_scenario(run.scenario_document)), user)
+
+
+def variant_of(run: Run, name: str, sim: Simulation) -> Scenario:
+    """One variant of a sweep, as an unsaved scenario of its own. `sim` is of the run's snapshot."""
+    scenario = parse_scenario(run.scenario_document)
+    cases = {case.name: case for case in cases_of(sim, scenario)} if scenario.spec.sweep else {}
+    if name not in cases:
+        raise InputError(f"This run has no variant {name!r}", fix=suggestion(name, cases, "Variants"))
+    case = cases[name]
+    document = scenario_document(case.scenario)
+    document["spec"].pop("sweep", None)
+    document["metadata"]["name"] = f"{run.scenario_name}: {name}"[:200]
+    for entry, step in zip(document["spec"].get("steps", ()), case.scenario.steps, strict=True):
+        if isinstance(step, NodeStep) and not step.has_target:
+            entry[step.key] |= _target(scenario.spec.sweep, name)
+    return unsaved_scenario(parse_scenario(document))
+
+
+def _target(sweep: Sweep | None, variant: str) -> Document:
+    """By zone, group or label rather than by node name, so that it still holds on a later snapshot."""
+    assert sweep
+    if sweep.each == "node":
+        return {"nodes": [variant]}
+    clauses = [sweep.selector.strip(), f"{sweep.label}={variant}" * (sweep.each == "label")]
+    return {"selector": ",".join(filter(None, clauses))} | ({} if sweep.each == "label" else {sweep.each: variant})
+
+
+@transaction.atomic
+def keep_scenario(run: Run, user: User) -> Scenario:
+    """A one-off question becomes a saved scenario, which a schedule needs."""
+    run.refresh_from_db(from_queryset=Run.objects.select_for_update())  # A double click waits here.
+    if run.scenario is None:
+        run.scenario = create_scenario(parse_scenario(run.scenario_document), user)
+        run.save(update_fields=["scenario"])
+    return run.scenario
