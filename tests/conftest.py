@@ -7,6 +7,7 @@ pytest_plugins = [
     "tests.fixtures.server",
     "tests.fixtures.services",
     "tests.fixtures.web",
+    "tests.fixtures.set_ups",  # Last, since it imports some of the others.
 ]
 
 

@@ -1,26 +1,26 @@
-"""Every route, with every method, as each role and as nobody."""
+"""Every route, with every method, as each role and as nobody, on the real web server of each set-up."""
 
 import re
 
 import pytest
-from django.test import Client
+import requests
 from django.urls import URLResolver, get_resolver
 
-from webapp.accounts import people, services
+from tests.fixtures.set_ups import signed_in_as
 
 ROLES = ["viewer", "editor", "administrator"]
 METHODS = ["get", "post", "put", "patch", "delete"]
 OPEN = r"/sign-in/.*|/oidc/.*"
-ANYBODYS = r"/sign-out/|(/api/v1)?/tokens/.*|/api/v1/users/me/|/password/"
+ANYBODYS = r"/sign-out/|(/api/v1)?/tokens/.*|/api/v1/users/me/.*|/password/"
 ADMINISTRATORS = (
     r"(/api/v1)?/(users|audit)/.*|.*/credentials/.*|/destinations/(new|.*/(edit|delete|test))/"
     r"|/deliveries/.*/retry/|/plugins/addresses/.+"
 )
 ADMINISTRATORS_WRITE = r"/api/v1/(addresses|destinations|deliveries)/.*"
 # Forms that only ask, and forms that only editors can send.
-VIEWERS_POST = r"/scenarios/matches/.*"
+VIEWERS_POST = r"/scenarios/matches/.*|/api/v1/snapshots/.*/matches/"
 EDITORS_READ = r"/(schedules|clusters)/(new|.*/edit)/"
-NO_SUCH_ROW = "999"
+NO_SUCH_ROW = "999999"
 
 
 def routes(patterns=None, prefix="/"):
@@ -51,26 +51,30 @@ def takes_a_token(path):
     return path.startswith(("/api/", "/metrics"))
 
 
-def test_no_route_answers_a_stranger(client, installation):
+def test_no_route_answers_a_stranger(front):
     assert ("get", f"/api/v1/runs/{NO_SUCH_ROW}/result/") in guarded()
-    for method, path in guarded():
-        response = getattr(client, method)(path)
-        if takes_a_token(path):
-            assert response.status_code == 401, (method, path)
-        else:
-            assert response.status_code == 302 and response.url.startswith("/sign-in/"), (method, path)
+    with requests.Session() as stranger:
+        stranger.trust_env = False
+        for method, path in guarded():
+            response = stranger.request(method, front.url + path, allow_redirects=False)
+            if takes_a_token(path):
+                assert response.status_code == 401, (method, path)
+            else:
+                assert response.headers.get("Location", "").startswith("/sign-in/"), (method, path)
+        for method, path in set(routes()) - set(guarded()):
+            assert stranger.request(method, front.url + path).status_code in (200, 403, 404), (method, path)
 
 
 @pytest.mark.parametrize("role", ROLES)
-def test_a_role_is_refused_exactly_what_is_above_it(installation, role):
-    user, browser = people.create_user("someone", role), Client()
-    script = Client(headers={"Authorization": f"Bearer {services.create_token(user)}"})
-    browser.force_login(user)
+def test_a_role_is_refused_exactly_what_is_above_it(front, role):
+    browser, script = signed_in_as(front, role), requests.Session()
+    script.trust_env, script.headers["Authorization"] = False, f"Bearer {front.tokens[role]}"
     refused = set()
-    for method, path in guarded():
-        if getattr(script if takes_a_token(path) else browser, method)(path).status_code == 403:
+    for method, path in sorted(guarded(), key=lambda route: route == ("post", "/sign-out/")):
+        response = (script if takes_a_token(path) else browser).request(method, front.url + path, allow_redirects=False)
+        assert response.status_code < 500 and response.status_code != 401, (method, path)
+        assert "/sign-in/?" not in response.headers.get("Location", ""), (method, path)
+        if response.status_code == 403:
             refused.add((method, path))
-        if path == "/sign-out/":
-            browser.force_login(user)
 
     assert refused == {route for route in guarded() if ROLES.index(least_role(*route)) > ROLES.index(role)}

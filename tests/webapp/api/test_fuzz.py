@@ -1,46 +1,61 @@
-"""Schemathesis, on every operation of the schema. No worker runs, so no address that it makes up is ever called."""
+"""Schemathesis, on every operation of the schema, against the real web server of each set-up.
+
+FUZZ_ROUNDS is the number of requests an operation, and FUZZ_SEED chooses them. `-s` prints the count of each status.
+"""
 
 import os
+from collections import Counter
 
+import requests
 import schemathesis
-from django.core.wsgi import get_wsgi_application
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
-from tests.webapp.builders import one_of_everything
-from webapp.accounts import people, services
-
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "6"))
-SEEDED = settings(
-    derandomize=True, database=None, deadline=None, max_examples=ROUNDS, phases=[Phase.generate],
-    suppress_health_check=list(HealthCheck),
-)  # fmt: skip
+ROUNDS, SEED = int(os.environ.get("FUZZ_ROUNDS", "6")), int(os.environ.get("FUZZ_SEED", "0"))
+SETTINGS = settings(
+    database=None, deadline=None, max_examples=ROUNDS, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
+)
+_cases = []
 
 
-def test_no_request_gets_a_500(api, run_jobs):
-    one_of_everything(api, run_jobs)
-    # Whatever is done to the first account and its token, this one stays in.
-    headers = {"Authorization": f"Bearer {services.create_token(people.create_user('fuzzer', 'administrator'))}"}
-    schema = schemathesis.openapi.from_wsgi("/api/v1/schema/?format=json", get_wsgi_application(), headers=headers)
-    operations = sorted((each.ok() for each in schema.get_all_operations()), key=lambda each: each.method == "delete")
-    rows = {path.split("/")[3]: None for path in schema.raw_schema["paths"] if "{id}" in path}
-    ids = {noun: min((row["id"] for row in api.get(f"/api/v1/{noun}/").json()["results"]), default=1) for noun in rows}
-    statuses, faults = set(), []
+def cases(api):
+    """Making them takes longer than sending them, so both set-ups get the same."""
+    if not _cases:
+        schema = schemathesis.openapi.from_dict(api.get("schema/?format=json"))
+        for operation in (each.ok() for each in schema.get_all_operations()):
 
-    for operation in operations:
+            @seed(SEED)
+            @SETTINGS
+            @given(st.one_of([operation.as_strategy(generation_mode=mode) for mode in GenerationMode]))
+            def keep(case):
+                _cases.append(case)
 
-        @SEEDED
-        @given(st.one_of([operation.as_strategy(generation_mode=mode) for mode in GenerationMode]))
-        def call(case):
+            keep()
+    return sorted(_cases, key=lambda case: case.method.upper() == "DELETE")
+
+
+def oldest(api, noun):
+    """The first account and its token are the built-in administrator's, so we stay in whatever is done to them."""
+    return min(row["id"] for row in api.get(f"{noun}/?pageSize=500")["results"])
+
+
+def test_no_request_gets_a_500(front):
+    api, statuses, faults = front.api, Counter(), []
+    ids = {noun: oldest(api, noun) for noun in {case.path.split("/")[3] for case in cases(api) if "{id}" in case.path}}
+    options = {"base_url": front.url, "headers": {"Authorization": f"Bearer {front.token}"}, "allow_redirects": False}
+
+    with requests.Session() as session:
+        session.trust_env = False
+        for case in cases(api):
             if "{id}" in case.path:  # A made-up id would never get past the 404.
                 case.path_parameters = {"id": ids[case.path.split("/")[3]]}
-            response = case.call(headers=headers)
-            statuses.add(response.status_code)
-            if response.status_code >= 500:
-                faults.append((case.method, case.path, case.query, case.body))
+            response = case.call(session=session, timeout=120, **options)
+            statuses[response.status_code] += 1
+            if response.status_code >= 500 or (response.status_code >= 400 and b'"code"' not in response.content):
+                faults.append((response.status_code, case.method, case.path, case.query, case.headers, case.body))
 
-        call()
-
-    assert faults == []
-    assert len(operations) > 55 and {200, 201, 202, 204, 400, 409} <= statuses and 401 not in statuses
+    operations = {(case.method, case.path) for case in cases(api)}
+    print(f"{len(operations)} operations, {statuses.total()} requests: {sorted(statuses.items())}")
+    assert faults == [], front.log[-6000:]
+    assert len(operations) > 80 and {200, 201, 202, 204, 400, 409} <= set(statuses) and 401 not in statuses

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -41,8 +42,23 @@ def git_url(source):
     return f"git+{source.as_uri()}"
 
 
-def test_the_wheel_has_every_file(tmp_path):
-    source = copy_of_checkout(tmp_path / "source")
+def copy_for_the_image(folder):
+    """What the Dockerfile copies, of what .dockerignore lets through."""
+    let_through = re.findall(r"(?m)^!(.+)", (ROOT / ".dockerignore").read_text())
+    folder.mkdir()
+    for line in re.findall(r"(?m)^COPY ([^-].*)", (ROOT / "Dockerfile").read_text()):
+        *sources, target = line.split()
+        for name in sources:
+            assert name in let_through
+            if (ROOT / name).is_dir():
+                shutil.copytree(ROOT / name, folder / target, ignore=shutil.ignore_patterns("__pycache__"))
+            else:
+                shutil.copy(ROOT / name, folder / target)
+    return folder
+
+
+def test_the_wheel_that_the_image_builds_has_every_file(tmp_path):
+    source = copy_for_the_image(tmp_path / "source")
     packed = set(zipfile.ZipFile(wheel(source)).namelist())
 
     for folder, prefix in {"simulator": "", "webapp": "", "templates": "webapp/", "static": "webapp/"}.items():

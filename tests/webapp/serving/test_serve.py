@@ -62,8 +62,11 @@ def test_a_busy_port_gets_a_clear_message(tmp_path):
 
 @pytest.mark.parametrize(
     "variable",
-    ["WHATIF_URL", "DATABASE_URL", "REDIS_URL", "WHATIF_MAX_UPLOAD_MIB", "WHATIF_EMAIL_URL", "WHATIF_OIDC_ISSUER"],
-)
+    [
+        "WHATIF_URL", "DATABASE_URL", "REDIS_URL", "WHATIF_MAX_UPLOAD_MIB", "WHATIF_MAX_PODS", "WHATIF_EMAIL_URL",
+        "WHATIF_OIDC_ISSUER", "WHATIF_TRUSTED_PROXIES",
+    ],
+)  # fmt: skip
 def test_a_bad_setting_is_named(tmp_path, variable):
     assert variable in refusal("token", "--data-dir", tmp_path, **{variable: "nonsense"})
 
