@@ -46,6 +46,24 @@ def _job(session: requests.Session, address: str, **body: Any) -> int:
     return int(made["id"])
 
 
+def _time_follow_ups(session: requests.Session, site: str, pod_page: str, snapshot: int) -> dict[str, float]:
+    """The parts that come after their page. The first waits for the snapshot to be loaded."""
+    token = next(value for name, value in session.cookies.get_dict().items() if "csrf" in name)
+    headers = {"HX-Request": "true", "X-CSRFToken": token or ""}
+    form = {"snapshot": snapshot, "spec.steps[0]:key": "drain", "spec.steps[0].drain.zone": "zone-a"}
+    calls = {
+        "first pod answer s": lambda: session.get(site + pod_page, headers=headers),
+        "pod answer s": lambda: session.get(site + pod_page, headers=headers),
+        "match count s": lambda: session.post(f"{site}/scenarios/matches/0/", form, headers=headers),
+    }
+    figures = {}
+    for name, call in calls.items():
+        start = time.perf_counter()
+        call().raise_for_status()
+        figures[name] = time.perf_counter() - start
+    return figures
+
+
 def time_pages(dump: Path) -> dict[str, float]:
     with _signed_in() as (session, site), dump.open("rb") as file:
         api, start = f"{site}/api/v1", time.perf_counter()
@@ -63,6 +81,7 @@ def time_pages(dump: Path) -> dict[str, float]:
         runs = [_job(session, f"{api}/runs/", json={"snapshot": snapshot, "scenario": stored}) for _ in range(2)]
         queue = [
             "/", base, f"{base}nodes/", f"{base}workloads/", f"{base}groups/", f"{base}pending/", "/fit/", "/ask/",
+            f"{base}search/?q=app", "/scenarios/new/?question=drain", "/clusters/", "/clusters/1/", "/schedules/",
             "/snapshots/", "/scenarios/", f"/scenarios/{stored}/", "/scenarios/new/?question=growth", "/runs/",
             f"/runs/{runs[0]}/", f"/runs/compare/?run={runs[0]}&run={runs[1]}",
         ]  # fmt: skip
@@ -78,4 +97,5 @@ def time_pages(dump: Path) -> dict[str, float]:
                 if kind not in kinds_seen:
                     kinds_seen.add(kind)
                     queue.append(link)
+        figures |= _time_follow_ups(session, site, next(each for each in queue if "/pods/" in each), snapshot)
     return figures | {"pages": len(queue), "slowest page s": max(seconds), "largest page kB": max(sizes) / 1000}

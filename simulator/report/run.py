@@ -32,7 +32,7 @@ def sweep_table(result: RunResult) -> Table:
         s = each.summary
         counts = [s.evicted, s.rescheduled, s.on_new_nodes, s.pending - s.pending_before, s.blocked, s.nodes_added]
         why = sentences(each.verdict)[0] if each.outcome == "problem" else ""
-        down = f"Reach zero: {listed(each.down)}." if each.down else ""
+        down = f"Reach zero: {listed(each.down, unnamed=each.more_down)}." if each.down else ""
         outcome = each.outcome if each.passed else "fails"
         cost = None if s.cost_before is None or s.cost_after is None else s.cost_after - s.cost_before
         rows.append([each.name, outcome, *counts, monthly(cost), s.lowest_availability, f"{why} {down}".strip()])

@@ -192,8 +192,9 @@ class Variant(Record):
     verdict: str
     summary: Summary
     down: list[str]
-    """Workloads that reach zero ready replicas, if only for a moment."""
+    """The first 20 workloads that reach zero ready replicas, if only for a moment."""
     not_modelled: list[str] = []
+    more_down: int = 0
 
 
 class SweepResult(Record):

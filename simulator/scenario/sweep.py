@@ -16,7 +16,7 @@ from simulator.scenario.step import NodeStep, label_advice, selector_in
 from simulator.scenario.verdict import reaching_zero
 from simulator.scenario.words import counted
 
-_LONGEST_NAME = 120
+_LONGEST_NAME, _MOST_NAMED = 120, 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,8 +69,17 @@ def _name_of(value: Any, number: int) -> str:
 
 
 def variant_of(name: str, result: RunResult) -> Variant:
-    down, gaps = reaching_zero(result)[:20], [gap.what for gap in result.not_modelled]
-    return Variant(name, result.passed, result.outcome, result.verdict, result.summary, down, gaps)
+    down, gaps = reaching_zero(result), [gap.what for gap in result.not_modelled]
+    return Variant(
+        name,
+        result.passed,
+        result.outcome,
+        result.verdict,
+        result.summary,
+        down[:_MOST_NAMED],
+        gaps,
+        len(down[_MOST_NAMED:]),
+    )
 
 
 def merged(variants: Sequence[Variant], names: list[str]) -> list[Variant]:

@@ -6,7 +6,7 @@ from collections import Counter
 
 from simulator.scenario.collect import share_kept
 from simulator.scenario.result import Outcome, RunResult
-from simulator.scenario.words import HOURS_PER_MONTH, counted, listed, money, sentence
+from simulator.scenario.words import HOURS_PER_MONTH, a_month, counted, listed, money, sentence
 
 
 def reaching_zero(result: RunResult) -> list[str]:
@@ -17,8 +17,9 @@ def judge(result: RunResult) -> tuple[Outcome, str]:
     problems, cautions = _problems(result), _cautions(result)
     failed = [check.message for check in result.expectations if not check.passed]
     facts = _facts(result, bool(problems))
-    headlines = [step.headline for step in result.steps if step.headline not in facts]
-    parts = [*problems[:2], facts, *headlines, *cautions]
+    latest = {step.step: step.headline for step in result.steps}
+    headlines = [each for each in latest.values() if each not in facts]
+    parts = [*problems[:2], facts, _own_saving(result), *headlines, *cautions]
     if failed:
         parts.append(f"Fails on {listed(failed, 2)}")
     outcome: Outcome = "problem" if problems or failed else "warning" if cautions else "ok"
@@ -70,6 +71,18 @@ def _facts(result: RunResult, troubled: bool) -> str:
     if facts:
         return ("" if troubled else "It fits: ") + ", ".join(facts)
     return "" if troubled else " ".join(step.summary for step in result.steps[-1:]) or "Nothing changes"
+
+
+def _own_saving(result: RunResult) -> str:
+    """Nodes that could go anyway are not to the credit of the steps that follow."""
+    summary, first = result.summary, next(iter(result.steps), None)
+    anyway = first.data["savingPerHour"] if first and first.step == "scaleDown" else None
+    if not anyway or summary.cost_before is None or summary.cost_after is None:
+        return ""
+    if not (rest := round(summary.cost_before - summary.cost_after - anyway, 4)):
+        return ""
+    later = f"save another {a_month(rest)}" if rest > 0 else f"cost {a_month(-rest)}"
+    return f"The first scale-down alone saves {a_month(anyway)} a month, and the steps after it {later}"
 
 
 def _cautions(result: RunResult) -> list[str]:

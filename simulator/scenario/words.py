@@ -13,9 +13,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def listed(names: Sequence[str], most: int = 3) -> str:
-    """`a, b and c`, or `a, b, c and 4 more`."""
-    shown = list(names) if len(names) <= most else [*names[:most], f"{len(names) - most:,} more"]
+def listed(names: Sequence[str], most: int = 3, unnamed: int = 0) -> str:
+    """`a, b and c`, or `a, b, c and 4 more`. There may be `unnamed` others beside `names`."""
+    more = max(0, len(names) - most) + unnamed
+    shown = [*names[:most], *[f"{more:,} more"] * bool(more)]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 

@@ -41,14 +41,35 @@ on("submit", "form[data-confirm]", (form, event) => confirm(form.dataset.confirm
 
 on("change", "[data-submit]", (control) => control.form.requestSubmit());
 
-// A picker that appends its choice to a comma-separated field.
-on("change", "[data-append-to]", (picker) => {
-  const field = document.getElementById(picker.dataset.appendTo);
-  const names = new Set([...field.value.split(/[\s,]+/), picker.value.trim()].filter(Boolean));
-  field.value = [...names].join(", ");
-  picker.value = "";
-  field.dispatchEvent(new Event("change", { bubbles: true }));
+on("change", "[data-fill]", (choice) => {
+  const area = document.getElementById(choice.dataset.fill);
+  const untouched = !area.value.trim() || [...choice.options].some((option) => option.value === area.value);
+  if (choice.value && (untouched || confirm("Replace what is in the field?"))) put(area, choice.value);
+  choice.value = "";
 });
+
+function put(area, text) {
+  area.value = text;
+  area.rows = Math.max(area.rows, 12);
+}
+
+on("keydown", "body", (body, event) => {
+  const search = document.querySelector("[type=search]");
+  if (event.key !== "/" || !search || event.target.matches("input, textarea, select")) return;
+  event.preventDefault();
+  search.focus();
+});
+
+// Tabs that lead to parts of this page mark the part being read.
+const sectionTabs = [...document.querySelectorAll(".tabs a[href^='#']")];
+function markSection() {
+  const reached = sectionTabs.filter((tab) => document.querySelector(tab.hash)?.getBoundingClientRect().top < 140);
+  const atEnd = scrollY > 0 && scrollY + innerHeight >= document.documentElement.scrollHeight - 2;
+  const current = (atEnd ? sectionTabs : reached).at(-1) ?? sectionTabs[0];
+  for (const tab of sectionTabs) tab.ariaCurrent = tab === current ? "location" : null;
+}
+addEventListener("scroll", markSection, { passive: true });
+markSection();
 
 function decode(bytes) {
   const marked = { 0xfffe: "utf-16le", 0xfeff: "utf-16be" }[(bytes[0] << 8) | bytes[1]];
@@ -62,7 +83,7 @@ function decode(bytes) {
 // Files read into a text area, where they can still be edited.
 on("change", "[data-read-into]", async (input) => {
   const texts = await Promise.all([...input.files].map(async (file) => decode(new Uint8Array(await file.arrayBuffer()))));
-  document.getElementById(input.dataset.readInto).value = texts.join("\n---\n");
+  put(document.getElementById(input.dataset.readInto), texts.join("\n---\n"));
 });
 
 // The pressed button is swapped away, so the keyboard goes on from the first of the ids that it names.

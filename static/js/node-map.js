@@ -23,7 +23,8 @@ function draw(map) {
   const nodes = groups.flatMap((group) => group.nodes);
   const tilesOf = nodes.map(() => []);
   map.classList.toggle("paired", paired);
-  map.classList.add(nodes.length > 1200 ? "vast" : nodes.length > 200 ? "many" : "few");
+  const drawn = nodes.length * (paired ? 2 : 1);
+  map.classList.add(drawn > 1200 ? "vast" : drawn > 300 ? "many" : "few");
   if (paired) map.append(element("span", ""), element("span", "label", "Before"), element("span", "label", "After"));
   let first = 0;
   for (const group of groups) {
@@ -32,6 +33,7 @@ function draw(map) {
     for (const side of paired ? [2, 3] : [2]) {
       const tiles = map.appendChild(element("div", "tiles"));
       group.nodes.forEach((node, i) => {
+        if (side === 2 && !node[2]) return; // new nodes come last, so the rest keep their places
         tilesOf[first + i].push(tiles.appendChild(tile(first + i, node[side], !paired || side === 3 ? node[1] : "")));
       });
     }

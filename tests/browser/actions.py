@@ -41,6 +41,10 @@ def fill(scope, **fields):
         scope.get_by_label(label.replace("_", " "), exact=True).fill(text)
 
 
+def start_from(scope, choice):
+    scope.get_by_role("combobox", name="to start from").select_option(label=choice)
+
+
 def more_options(scope):
     scope.get_by_text("More options").click()
 
@@ -54,6 +58,12 @@ def verdict(page):
 
 def run(page):
     press(page, "Save and run")
+    return verdict(page)
+
+
+def run_now(page, question):
+    go(page, "Ask a question")
+    press(page, f"Run now: {question}")
     return verdict(page)
 
 

@@ -16,6 +16,7 @@ from tests.browser.actions import (
     press,
     row,
     run,
+    run_now,
     set_up,
     step,
     table,
@@ -38,12 +39,6 @@ def manifests_of(example):
     return yaml.safe_dump_all(scenario["spec"]["steps"][0]["apply"]["manifests"])
 
 
-def run_now(page, question):
-    go(page, "Ask a question")
-    press(page, f"Run now: {question}")
-    return verdict(page)
-
-
 def test_upgrading_a_node_pool(demo):
     set_up(demo, "Upgrade a node pool")
     fill(step(demo, 1), Group="general")
@@ -53,6 +48,7 @@ def test_upgrading_a_node_pool(demo):
         re.compile(r"Blocked at wave \d of 6: budget payments/ledger allows no disruption")
     )
     expect(demo.get_by_role("img", name="Pods moved in each wave")).to_be_visible()
+    expect(demo.locator(".verdict")).to_contain_text("gave way, it would")
     assert row(demo, "Blocked", "payments/ledger")[-1] == "Set maxUnavailable to 1."
 
 
@@ -61,8 +57,7 @@ def test_losing_a_zone_and_any_one_node(demo):
     assert "topology spread" in row(demo, "Pending", "shop/checkout")[2]
     expect(table(demo, "Variants, worst first").locator("tbody tr")).to_have_count(3)
 
-    fill(demo, Another_variant="us-east-1b")
-    press(demo, "Look into it")
+    press(demo, "Look into it: us-east-1b")
     expect(demo.get_by_role("heading", level=1)).to_have_text("Lose a zone: us-east-1b")
     expect(verdict(demo)).to_contain_text("cannot start")
 
@@ -77,8 +72,9 @@ def test_draining_nodes_tonight(demo):
     demo.get_by_role("link", name="tools/db-migration").click()
     node = row(demo, "Pods", "db-migration")[1]
     set_up(demo, "Drain some nodes")
-    fill(step(demo, 1), Add_to_nodes=node)
-    demo.keyboard.press("Tab")
+    fill(step(demo, 1), Nodes=f"typo, {node}")
+    press(demo, "Remove typo")
+    expect(step(demo, 1)).to_contain_text("Matches 1 node ")
 
     expect(run(demo)).to_contain_text("Lost for good: tools/db-migration")
     assert row(demo, "Lost for good", "the pod")[0] == "tools/db-migration"
@@ -105,10 +101,10 @@ def test_moving_to_arm64(demo):
 
 def test_moving_work_to_spot(demo):
     set_up(demo, "Move work to spot")
-    expect(step(demo, 1).get_by_label("Namespace", exact=True)).to_have_value("shop")
+    expect(step(demo, 2).get_by_label("Namespace", exact=True)).to_have_value("shop")
 
     expect(run(demo)).to_contain_text("Down, with no ready replica left: shop/")
-    expect(demo.locator(".verdict")).to_contain_text("a month saved")
+    expect(demo.locator(".verdict")).to_contain_text("on demand takes")
 
 
 def test_checking_a_release(demo):
@@ -154,7 +150,7 @@ def test_a_cost_review(demo):
     set_up(demo, "Right-size requests")
     smaller = [f"fulfilment;{name};10m;32Mi" for name in ("orders", "inventory", "shipping", "notifications")]
     smaller += [f"analytics;{name};10m;32Mi" for name in ("etl-worker", "event-consumer")]
-    fill(step(demo, 1), Recommendations="\n".join(["namespace;name;cpu;memory", *smaller]))
+    fill(step(demo, 2), Recommendations="\n".join(["namespace;name;cpu;memory", *smaller]))
     removed = re.search(r"(\d+) nodes removed", run(demo).inner_text())
 
     assert int(removed[1]) > 3
@@ -182,7 +178,7 @@ def test_a_standing_headroom_watch_and_why_a_pod_is_pending(demo):
     press(demo, "How many more fit?")
     room = re.search(r"([\d,]+) more replicas of accounts/auth", verdict(demo).inner_text())[1]
     press(demo, "Save and schedule")
-    demo.get_by_label("Name").fill("auth headroom")
+    demo.get_by_label("Name", exact=True).fill("auth headroom")
     demo.get_by_label("Oldest snapshot").fill(str(5 * 365 * 24 * 60))
     press(demo, "Create")
     press(demo, "Run now")

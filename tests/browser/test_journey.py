@@ -3,7 +3,20 @@
 import yaml
 from playwright.sync_api import expect
 
-from tests.browser.actions import add_step, assert_accessible, fill, go, press, row, run, step, table, verdict
+from tests.browser.actions import (
+    add_step,
+    assert_accessible,
+    fill,
+    go,
+    press,
+    row,
+    run,
+    set_up,
+    start_from,
+    step,
+    table,
+    verdict,
+)
 from tests.builders import a_node, a_workload, an_app
 
 NODES = [a_node("node-a", 4), a_node("node-b", 4)]
@@ -38,7 +51,7 @@ def test_from_the_first_visit_to_an_answer(visitor):
     page.get_by_role("link", name="Start from blank").click()
     page.wait_for_load_state()
     release = a_file("release.yaml", yaml.safe_dump(a_workload("api", 2, 1)))
-    add_step(page, "Apply manifests").get_by_label("Read manifests from a file").set_input_files(release)
+    add_step(page, "Apply manifests").get_by_label("Open a file for manifests").set_input_files(release)
     expect(page.get_by_label("Manifests", exact=True)).not_to_be_empty()
     add_step(page, "Scale up")
     fill(add_step(page, "Drain nodes"), Selector="pool in (")
@@ -62,3 +75,30 @@ def test_from_the_first_visit_to_an_answer(visitor):
     press(page, "Copy as Markdown")
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     assert "| default/web | drain | 2 |" in page.evaluate("navigator.clipboard.readText()")
+
+
+def test_the_builder_by_keyboard_with_pickers_that_follow_the_snapshot(visitor, site):
+    page = visitor
+    for name in ("east", "west"):
+        nodes = [a_node(f"{name}-{i}") for i in range(3)]
+        site.api.wait(f"snapshots/{site.api.upload(a_list('', nodes)['buffer'], name=name)}/")
+    set_up(page, "Drain some nodes")
+    offered, snapshots = page.locator("#known-nodes option").first, page.get_by_label("Snapshot", exact=True)
+
+    for name in ("west", "east"):
+        snapshots.select_option(snapshots.locator("option", has_text=name).get_attribute("value"))
+        expect(offered).to_have_attribute("value", f"{name}-0")
+    page.get_by_label("Nodes", exact=True).focus()
+    for keys in ("east-0,", "east-1\n", "mistake\n"):
+        page.keyboard.type(keys)
+    page.keyboard.press("Backspace")
+    expect(step(page, 1)).to_contain_text("Matches 2 nodes in the snapshot: east-0 and east-1.")
+    page.get_by_text("Scheduler config", exact=False).first.click()
+    start_from(page, "Pack nodes tightly")
+    press(page, "Edit as YAML")
+
+    spec = yaml.safe_load(page.get_by_label("The scenario as YAML").input_value())["spec"]
+    assert spec["steps"] == [{"drain": {"nodes": ["east-0", "east-1"]}}]
+    assert "MostAllocated" in str(spec["schedulerConfig"])
+    press(page, "Edit as a form")
+    expect(page.get_by_role("button", name="Remove east-1")).to_be_visible()

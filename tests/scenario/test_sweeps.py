@@ -7,6 +7,7 @@ import pytest
 from simulator.errors import RunError
 from simulator.ingest import snapshot_of
 from simulator.kube.node import ZONE
+from simulator.report.run import sweep_table
 from simulator.scenario import parse_scenario, run_scenario
 from simulator.scenario.runner import run_variants
 from tests.builders import a_budget, a_node, a_scenario, a_workload, an_app, an_object, apply, run, spread
@@ -44,6 +45,14 @@ def test_steps_taken_once_for_all_variants_give_each_what_it_would_get_alone(ear
     assert {each.name: (each.summary, each.verdict) for each in variants} == {
         name: (result.summary, result.verdict) for name, result in alone.items()
     }
+
+
+def test_the_table_counts_every_workload_that_reaches_zero():
+    apps = [each for i in range(25) for each in an_app(f"app-{i:02}", 0.1, ["n0"])]
+
+    result = run([a_node("n0"), a_node("n1"), *apps], {"fail": {}}, sweep={"each": "node"})
+
+    assert sweep_table(result).rows[0][-1].endswith("default/app-02 and 22 more.")
 
 
 def test_any_split_merges_to_the_same_result():

@@ -73,3 +73,13 @@ def test_a_new_agent_is_told_where_it_runs_and_whom_it_pushes_out():
     result = run([*nodes, *an_app("web", 0.5, ["full"] * 4)], apply(agent))
 
     assert "DaemonSet default/agent runs on 2 of 3 nodes, on 1 of them by preempting 2 pods." in result.verdict
+
+
+def test_nodes_that_could_go_anyway_are_not_credited_to_later_steps():
+    objects = [*(a_node(f"n{i}") for i in range(4)), *an_app("web", 3, ["n0", "n1", "n2"])]
+    shrink, smaller = {"scaleDown": {}}, {"patch": {"factor": 0.25, "atOnce": True}}
+
+    result = run(objects, shrink, smaller, shrink, nodeGroups=[{"name": "general", "pricePerHour": 1}])
+
+    assert "$2,190 a month saved. The first scale-down alone saves $730 a month" in result.verdict
+    assert "the steps after it save another $1,460." in result.verdict

@@ -32,6 +32,7 @@ from webapp.pages.common import (
     user_of,
 )
 from webapp.pages.gallery import starting_point
+from webapp.pages.presets import presets
 from webapp.pages.struct_form import MOST_ROWS, Field, declared, edit_rows, fields_of, place_error, read_form
 from webapp.pages.suggestions import suggestions
 from webapp.pages.yaml_text import to_yaml
@@ -133,6 +134,7 @@ def _show(
     context |= {
         "about": about, "cards": cards, "settings": settings, "errors": loose, "invalid": bool(errors),
         "step_types": sorted((step.title, key) for key, step in STEPS.items()),
+        "presets": presets({each.declared.key for each in fields}),
         "suggestions": suggestions(overview_of(snapshot), widgets) if snapshot else {},
     }  # fmt: skip
     return render(request, "scenarios/builder.html", context)
@@ -196,5 +198,6 @@ def matches(request: HttpRequest, position: int) -> HttpResponse:
         if not names:
             text = "No nodes chosen yet. In a sweep, this step takes each variant's nodes."
     except InputError as error:
-        failed, text = True, f"In the snapshot, {error.problem}. {error.fix}"
+        failed, text = not position, f"In the snapshot, {error.problem}. {error.fix}"
+        text += " An earlier step may change that." * bool(position)
     return render(request, "scenarios/matches.html", {"failed": failed, "text": text})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 WIDTH = 1000
@@ -44,33 +44,47 @@ class Chart:
         )
 
 
-def bars(title: str, rows: Sequence[tuple[str, Sequence[float]]], series: Sequence[tuple[str, str]]) -> Chart:
+def _figure(value: float) -> str:
+    return f"{value:,.12g}"
+
+
+def bars(
+    title: str,
+    rows: Sequence[tuple[str, Sequence[float]]],
+    series: Sequence[tuple[str, str]],
+    write: Callable[[float], str] = _figure,
+) -> Chart:
     """A stacked bar for each row, with one value for each series."""
-    chart, left = Chart(title, 24 * len(rows), series), min(300, 12 + 7 * max(len(name) for name, _ in rows))
+    drawn = [each for at, each in enumerate(series) if each[0] and any(values[at] for _, values in rows)]
+    chart, left = Chart(title, 24 * len(rows), drawn), min(300, 12 + 7 * max(len(name) for name, _ in rows))
     scale = (WIDTH - left - 70) / max(1, *(sum(values) for _, values in rows))
     for position, (name, values) in enumerate(rows):
         x, y = float(left), 24 * position + 4
         chart.write(left - 10, y + 8, name, "end")
         for value, (meaning, signal) in zip(values, series, strict=True):
             if value:
-                chart.box(x, y, max(1, value * scale - 1), 16, signal, f"{name}: {value:,g} {meaning.lower()}")
+                chart.box(x, y, max(1, value * scale - 1), 16, signal, f"{name}: {write(value)} {meaning.lower()}")
                 x += value * scale
-        chart.write(x + 6, y + 8, f"{sum(values):,g}", style="muted")
+        chart.write(x + 6, y + 8, write(sum(values)), style="muted")
     return chart
 
 
 def columns(title: str, points: Sequence[tuple[str, float, str]], legend: Sequence[tuple[str, str]] = ()) -> Chart:
     """A column for each name, value and signal, in order: waves, or runs over time."""
-    chart, step = Chart(title, 170, legend), min(64, WIDTH / len(points))
-    scale, every = 124 / (max(value for _, value, _ in points) or 1), 1 + int(7 * max(len(p[0]) for p in points) / step)
-    chart.shapes.append(Shape(f"M0 146h{WIDTH}", "axis"))
+    step, most = min(64, (WIDTH - 50) / len(points)), max(value for _, value, _ in points) or 1
+    chart, every = Chart(title, 170, legend), 1 + int((7 * max(len(name) for name, _, _ in points) + 14) / step)
+    left = 0 if (roomy := step >= 8 + 7 * len(_figure(most))) else 50
+    for y, value in ((146, 0), (22, most))[: 1 if roomy else 2]:
+        chart.shapes.append(Shape(f"M{left} {y}H{WIDTH}", "axis"))
+        if not roomy:
+            chart.write(left - 6, y, _figure(value), "end", "muted")
     for position, (name, value, signal) in enumerate(points):
-        middle, height = step * (position + 0.5), max(2, value * scale)
-        chart.box(middle - step * 0.38, 146 - height, step * 0.76, height, signal, f"{name}: {value:,g}")
+        middle, height = left + step * (position + 0.5), max(2, value * 124 / most)
+        chart.box(middle - step * 0.38, 146 - height, step * 0.76, height, signal, f"{name}: {_figure(value)}")
         if position % every == 0:
             chart.write(middle, 160, name, "middle", "muted")
-        if step >= 24:
-            chart.write(middle, 137 - height, f"{value:,g}", "middle")
+        if roomy:
+            chart.write(middle, 137 - height, _figure(value), "middle")
     return chart
 
 

@@ -173,6 +173,7 @@ def pod(request: HttpRequest, pk: int, key: str) -> HttpResponse:
         "title": key,
         "pod": row,
         "workload": owner,
+        "waiting": next((each for each in found.pending if each.pod == key), None),
         "node_url": links_into(snapshot)("node", row.node),
     }
     if request.headers.get("HX-Request"):

@@ -22,7 +22,7 @@ _SHORT_NAMES = {
     "NodeUnschedulable": "Cordon",
     "NodePorts": "Ports",
 }
-_PER_PAGE = 12
+_PER_PAGE = 10
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""The sidebar: a heading, and under it each label with the name of its route."""
+"""The sidebar: a heading, and under it each label with the name of its route, which is its icon's too."""
 
 from __future__ import annotations
 
@@ -31,7 +31,11 @@ def sidebar(request: HttpRequest) -> list[tuple[str, list[Link]]]:
     return [
         (
             heading,
-            [Link(label, urls[name], urls[name] == here) for label, name in links if may_open(request, urls[name])],
+            [
+                Link(label, urls[name], urls[name] == here, icon=name)
+                for label, name in links
+                if may_open(request, urls[name])
+            ],
         )
         for heading, links in SECTIONS.items()
     ]

@@ -11,6 +11,7 @@ class Link:
     url: str
     current: bool = False
     count: int | None = None
+    icon: str = ""
 
 
 @dataclass(frozen=True, slots=True)

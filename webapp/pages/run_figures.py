@@ -7,12 +7,19 @@ from collections.abc import Iterable
 
 from simulator.scenario.result import RunResult, StepResult
 from simulator.scenario.tables import Cell, Table, table
-from simulator.scenario.words import a_month
+from simulator.scenario.words import a_month, money
 from webapp.pages import charts
 from webapp.pages.parts import Stat
 
 _PENDING, _LOST = "Still pending", "Not replaced"
 _MOST_BANDS, _MOST_BARS = 10, 20
+
+
+def changes_the_cluster(result: RunResult) -> bool:
+    """Some runs only count or compare, and their figures and their map would say nothing."""
+    s = result.summary
+    moved = s.placed or s.evicted or s.blocked or s.pending > s.pending_before
+    return bool(moved or any(node.mark or node.before != node.after for node in result.nodes))
 
 
 def run_stats(result: RunResult) -> list[Stat]:
@@ -78,12 +85,28 @@ def sweep_chart(result: RunResult) -> charts.Chart | None:
         if (s := each.summary)
     ]
     series = (("Left pending", "problem"), ("Blocked or lost", "warning"), ("Placed", ""))
-    return charts.bars("Pods in each variant, worst first", rows, series)
+    return charts.bars("Pods in each variant, worst first", rows, series) if any(any(n) for _, n in rows) else None
 
 
-def wave_chart(step: StepResult) -> charts.Chart | None:
-    waves = step.data.get("waves")
-    if not (step.step == "upgrade" and waves):
+def step_chart(step: StepResult) -> charts.Chart | None:
+    drawer = {"upgrade": _wave_chart, "optimize": _fleet_chart}.get(step.step)
+    return drawer(step) if drawer else None
+
+
+def _fleet_chart(step: StepResult) -> charts.Chart | None:
+    costs = [
+        (str(row[0]), (cell,))
+        for each in step.tables[:1]
+        for row in each.rows
+        for column, cell in zip(each.columns, row, strict=True)
+        if column.name == "A month" and isinstance(cell, int | float)
+    ]
+    costs.sort(key=lambda each: each[1])
+    return charts.bars("Cost a month, cheapest first", costs[:_MOST_BARS], [("", "")], money) if costs else None
+
+
+def _wave_chart(step: StepResult) -> charts.Chart | None:
+    if not (waves := step.data.get("waves")):
         return None
     points = [(str(each["number"]), each["moves"], "problem" * bool(each["stuck"])) for each in waves]
     return charts.columns(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 from django.core.paginator import Paginator
@@ -11,48 +12,44 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_GET, require_POST
 
-from simulator.errors import InputError, suggestion
-from simulator.kube.meta import Document
 from simulator.report import run as tables
-from simulator.scenario import parse_scenario, scenario_document
-from simulator.scenario.result import RunResult
-from simulator.scenario.schema import Sweep
-from simulator.scenario.step import NodeStep
-from simulator.scenario.sweep import cases_of
+from simulator.scenario.result import RunResult, StepResult
+from simulator.scenario.steps import STEPS
 from simulator.scenario.words import sentences
 from webapp.pages import run_figures
+from webapp.pages.charts import Chart
 from webapp.pages.common import (
-    ask,
     borrowed_simulation,
     explains_refusals,
     links_into,
     number_in,
-    usable_snapshots,
     user_of,
 )
 from webapp.pages.fit_grid import fit_grids
 from webapp.pages.jobs import progress_context
 from webapp.pages.node_map import node_map
 from webapp.pages.parts import Link
-from webapp.pages.tables import Linker, TableView, render_tables, views_of
+from webapp.pages.tables import Linker, RowAction, TableView, render_tables, views_of
 from webapp.pages.yaml_text import to_yaml
+from webapp.runs import follow_ups
 from webapp.runs.models import Run
 from webapp.runs.services import load_result, start_run
-from webapp.scenarios.services import create_scenario
-from webapp.snapshots.models import Snapshot
 from webapp.snapshots.services import overview_of
 from webapp.text import storable
 
 _LONGEST_SCENARIO_SHOWN = 60_000
 
 
+@dataclass(frozen=True, slots=True)
+class StepView:
+    title: str
+    result: StepResult
+    chart: Chart | None
+    tables: list[TableView]
+
+
 def _run(pk: int) -> Run:
     return get_object_or_404(Run.objects.select_related("snapshot__cluster", "scenario", "created_by"), pk=pk)
-
-
-def _newest_for(run: Run) -> Snapshot:
-    cluster = run.snapshot.cluster
-    return (cluster and usable_snapshots().filter(cluster=cluster).first()) or run.snapshot
 
 
 @require_GET
@@ -76,7 +73,7 @@ def index(request: HttpRequest) -> HttpResponse:
 @explains_refusals
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     run = _run(pk)
-    context = progress_context(run) | {"title": run.scenario_name, "run": run, "newest": _newest_for(run)}
+    context = progress_context(run) | {"title": run.scenario_name, "run": run, "newest": follow_ups.newest_for(run)}
     if not run.succeeded:
         return render(request, "runs/unfinished.html", context)
     result, link = load_result(run), links_into(run.snapshot)
@@ -94,44 +91,56 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "before": [tables.pending_table(result, True)],
     }  # fmt: skip
     views = {name: views_of(request, each, link, per_page=10) for name, each in sections.items()}
+    for view in views["sweep"]:
+        view.blanks = ("", 0)
+        view.row_action = RowAction("Look into it", "variant") if user_of(request).can_edit else None
     steps = [
-        (step, run_figures.wave_chart(step), views_of(request, step.tables, link, per_page=10, prefix=f"step{number}-"))
+        StepView(
+            STEPS[step.step].title, step, run_figures.step_chart(step),
+            views_of(request, step.tables, link, per_page=10, prefix=f"step{number}-"),
+        )
         for number, step in enumerate(result.steps, 1)
-    ]
+    ]  # fmt: skip
     lead, *rest = _sentences(result)
+    acts = run_figures.changes_the_cluster(result)
+    shows_map = acts and result.nodes
     scenario = to_yaml(run.scenario_document) if len(run.scenario_json) < _LONGEST_SCENARIO_SHOWN else ""
     context |= _fit_context(request, result, link) | {
         "result": result,
         "lead": lead,
         "rest": rest,
+        "acts": acts,
         "stats": run_figures.run_stats(result),
         "views": views,
         "steps": steps,
-        "map": node_map(request, run.snapshot, overview_of(run.snapshot).nodes, result.nodes) if result.nodes else None,
+        "map": node_map(request, run.snapshot, overview_of(run.snapshot).nodes, result.nodes) if shows_map else None,
         "flow": run_figures.eviction_flow(result),
         "sweep_chart": run_figures.sweep_chart(result),
         "scenario_text": scenario,
-        "tabs": _contents(result, bool(views["problems"]), bool(views["evictions"])),
+        "tabs": _contents(result, bool(views["problems"]), acts, bool(views["evictions"])),
     }
-    every_table: list[TableView] = [view for each in (*views.values(), *(step[2] for step in steps)) for view in each]
+    every_table: list[TableView] = [
+        view for each in (*views.values(), *(step.tables for step in steps)) for view in each
+    ]
     return render_tables(request, "runs/detail.html", context, every_table)
 
 
 def _sentences(result: RunResult) -> list[str]:
-    """The verdict, less the failed expectations, which have badges, and with any headroom that it leaves out."""
+    """The verdict, less the failed expectations, which have badges."""
     lead, *rest = sentences(result.verdict)
-    headroom = [step.summary for step in result.steps if "headroom" in step.data and step.summary not in result.verdict]
-    return [lead, *headroom, *(each for each in rest if not each.startswith("Fails on "))]
+    if result.sweep and rest:  # the name of the worst variant belongs with the count
+        lead = f"{lead} {rest.pop(0)}"
+    return [lead, *(each for each in rest if not each.startswith("Fails on "))]
 
 
-def _contents(result: RunResult, problems: bool, evictions: bool) -> list[Link]:
+def _contents(result: RunResult, problems: bool, acts: bool, evictions: bool) -> list[Link]:
     sections = [
         ("Variants", "variants", result.sweep and len(result.sweep.variants)),
         ("Blockers and rollouts", "problems", problems),
-        ("Nodes and cost", "nodes", True),
+        ("Nodes and cost", "nodes", acts),
         ("Steps", "steps", len(result.steps)),
-        ("Per-node fit", "fit", bool(result.fit)),
         ("Evictions and availability", "moves", evictions),
+        ("Per-node fit", "fit", bool(result.fit)),
         ("Assumptions", "assumptions", True),
     ]
     return [
@@ -162,50 +171,21 @@ def _fit_context(request: HttpRequest, result: RunResult, link: Linker) -> dict[
 @require_POST
 @explains_refusals
 def rerun(request: HttpRequest, pk: int) -> HttpResponse:
-    """A saved scenario runs as it now is; a one-off question as it was asked."""
-    run = _run(pk)
-    if run.scenario:
-        return redirect(start_run(_newest_for(run), run.scenario, user_of(request)))
-    return redirect(ask(request, _newest_for(run), run.scenario_document))
-
-
-def _target(sweep: Sweep | None, variant: str) -> Document:
-    """By zone, group or label rather than by node name, so that it still holds on a later snapshot."""
-    assert sweep
-    if sweep.each == "node":
-        return {"nodes": [variant]}
-    clauses = [sweep.selector.strip(), f"{sweep.label}={variant}" * (sweep.each == "label")]
-    return {"selector": ",".join(filter(None, clauses))} | ({} if sweep.each == "label" else {sweep.each: variant})
+    return redirect(follow_ups.run_again(_run(pk), user_of(request)))
 
 
 @require_POST
 @explains_refusals
 def open_variant(request: HttpRequest, pk: int) -> HttpResponse:
-    """One variant of a sweep, as a run of its own with every detail."""
-    run, name = _run(pk), request.POST.get("variant", "")
-    scenario = parse_scenario(run.scenario_document)
+    run = _run(pk)
     with borrowed_simulation(run.snapshot) as sim:
-        cases = {case.name: case for case in cases_of(sim, scenario)} if scenario.spec.sweep else {}
-    if name not in cases:
-        raise InputError(f"This run has no variant {name!r}", fix=suggestion(name, cases, "Variants"))
-    case = cases[name]
-    document = scenario_document(case.scenario)
-    document["spec"].pop("sweep", None)
-    document["metadata"]["name"] = f"{run.scenario_name}: {name}"[:200]
-    for entry, step in zip(document["spec"].get("steps", ()), case.scenario.steps, strict=True):
-        if isinstance(step, NodeStep) and not step.has_target:
-            entry[step.key] |= _target(scenario.spec.sweep, name)
-    return redirect(ask(request, run.snapshot, document))
+        scenario = follow_ups.variant_of(run, request.POST.get("variant", ""), sim)
+    return redirect(start_run(run.snapshot, scenario, user_of(request)))
 
 
 @require_POST
 @explains_refusals
 def keep(request: HttpRequest, pk: int) -> HttpResponse:
-    """A one-off question becomes a saved scenario, which a schedule needs."""
     run = _run(pk)
-    if run.scenario is None:
-        run.scenario = create_scenario(parse_scenario(run.scenario_document), user_of(request))
-        run.save(update_fields=["scenario"])
-    return redirect(
-        reverse("schedule-new", query={"scenario": run.scenario.pk, "cluster": run.snapshot.cluster_id or ""})
-    )
+    scenario = follow_ups.keep_scenario(run, user_of(request))
+    return redirect(reverse("schedule-new", query={"scenario": scenario.pk, "cluster": run.snapshot.cluster_id or ""}))

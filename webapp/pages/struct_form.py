@@ -14,7 +14,7 @@ from msgspec import NODEFAULT, inspect
 from simulator.errors import InputError
 from simulator.kube.meta import Document
 from webapp.pages.common import number_in
-from webapp.pages.controls import AREA, CHECK, TEXT, Control, control_for
+from webapp.pages.controls import AREA, CHECK, NAMES, TEXT, Control, control_for
 
 MOST_ROWS = 200
 _ACRONYMS = {
@@ -65,6 +65,10 @@ class Field:
             if default not in (None, "", (), [], {})
             else control.placeholder
         )
+
+    @property
+    def is_list_of_names(self) -> bool:
+        return self.declared.control is NAMES and not self.text.startswith("[")
 
     def walk(self) -> Iterator[Field]:
         yield self
@@ -144,7 +148,8 @@ def read_form(
         elif each.struct:
             value = read_form(each.struct, form, name, errors)
         else:
-            value = _read_control(each, form.get(name, "").replace("\r\n", "\n"), name, errors)
+            text = ", ".join(filter(None, (form.get(name), form.get(f"{name}:typed"))))
+            value = _read_control(each, text.replace("\r\n", "\n"), name, errors)
         if value not in (None, [], {}):
             document[key] = value
     return document

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable
 
+from simulator.controllers.fleet.built_in import built_in_types
 from simulator.scenario.overview import Overview
 
 _MOST = 2500
@@ -17,13 +18,20 @@ def _shared_labels(found: Overview) -> list[tuple[str, str]]:
     return [label for label in labels if values[label[0]] <= 50]
 
 
+def _instance_types(found: Overview) -> list[str]:
+    """Those in use, and the rest of their clouds'."""
+    in_use, known = {node.instance_type for node in found.nodes}, built_in_types()
+    clouds = {known[name].cloud for name in in_use if name in known}
+    return [*in_use, *(name for name, each in known.items() if each.cloud in clouds or not clouds)]
+
+
 _SOURCES: dict[str, Callable[[Overview], Iterable[str]]] = {
     "nodes": lambda found: (node.name for node in found.nodes),
     "nodeSelector": lambda found: (f"{key}={value}" for key, value in _shared_labels(found)),
     "label": lambda found: (key for key, _ in _shared_labels(found)),
     "zone": lambda found: (node.zone for node in found.nodes),
     "group": lambda found: (group.name for group in found.groups),
-    "instanceType": lambda found: (node.instance_type for node in found.nodes),
+    "instanceType": _instance_types,
     "namespace": lambda found: (each.key.partition("/")[0] for each in found.workloads),
     "kind": lambda found: (each.kind for each in found.workloads),
     "workload": lambda found: (each.key for each in found.workloads),

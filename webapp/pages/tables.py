@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from django.core.paginator import Paginator
@@ -48,7 +49,19 @@ class Heading:
     order: str
 
 
+@dataclass(frozen=True, slots=True)
+class RowAction:
+    """A button in each row. It sends the row's first cell as `field`, through the form whose id is `field` too."""
+
+    label: str
+    field: str
+
+
 class TableView:
+    row_action: RowAction | None = None
+    blanks: tuple[Cell, ...] = ("",)
+    """A column that holds nothing else is left off the page, though not out of the CSV."""
+
     def __init__(
         self, request: HttpRequest, table: Table, link: Linker = no_links, per_page: int = 15, prefix: str = ""
     ) -> None:
@@ -59,7 +72,7 @@ class TableView:
             table.note,
             len(table.rows),
         )
-        self._query, self._link, self._columns = request.GET, link, table.columns
+        self._query, self._link, self._columns, self._rows = request.GET, link, table.columns, table.rows
         self.search, self._sort = self._parameter("q").strip(), self._parameter("sort")
         self.searchable = self.total >= _SEARCHABLE_FROM
         self.selected = Table(table.title, table.columns, self._sorted(self._found(table.rows)))
@@ -67,12 +80,17 @@ class TableView:
 
     @property
     def rows(self) -> list[list[CellView]]:
-        return [[self._cell(*each) for each in zip(row, self._columns, strict=True)] for row in self.page.object_list]
+        return [[self._cell(row[at], self._columns[at]) for at in self._shown] for row in self.page.object_list]
+
+    @cached_property
+    def _shown(self) -> list[int]:
+        places = range(len(self._columns))
+        return [at for at in places if not self._rows or any(row[at] not in self.blanks for row in self._rows)]
 
     @property
     def headings(self) -> list[Heading]:
         headings = []
-        for position, column in enumerate(self._columns, 1):
+        for position, column in ((at + 1, self._columns[at]) for at in self._shown):
             numeric = column.kind in NUMERIC
             order = {f"{position}": "ascending", f"-{position}": "descending"}.get(self._sort, "")
             descending = order == "ascending" or (numeric and not order)
@@ -141,7 +159,9 @@ class TableView:
         if column.kind != "text" and text:
             return CellView(text, "name" + " wraps" * (len(text) > _LONG_NAME), self._link(column.kind, text))
         signal = _SIGNALS.get(text, "") if column.name == "Outcome" else ""
-        return CellView(text, "long" if len(text) > _LONG_TEXT else "name", signal=signal)
+        return CellView(
+            text, "long" if len(text) > _LONG_TEXT else "phrase" if text.count(" ") > 1 else "name", signal=signal
+        )
 
 
 def views_of(request: HttpRequest, tables: Iterable[Table], link: Linker = no_links, **options: Any) -> list[TableView]:

@@ -10,6 +10,7 @@ from webapp.pages import (
     jobs,
     runs,
     scenarios,
+    search,
     snapshots,
     will_it_fit,
 )
@@ -38,6 +39,7 @@ urlpatterns = [
     path("snapshots/<int:pk>/", snapshots.detail, name="snapshot"),
     path("snapshots/<int:pk>/rename/", snapshots.rename, name="snapshot-rename"),
     path("snapshots/<int:pk>/findings/<int:position>/", snapshots.show_finding, name="finding"),
+    path("snapshots/<int:pk>/search/", search.search, name="snapshot-search"),
     path("snapshots/<int:pk>/nodes/", explore.nodes, name="nodes"),
     path("snapshots/<int:pk>/nodes/<path:name>/", explore.node, name="node"),
     path("snapshots/<int:pk>/workloads/", explore.workloads, name="workloads"),

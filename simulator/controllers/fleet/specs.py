@@ -33,9 +33,11 @@ class GroupSpec(Strict):
     min: Annotated[Count | None, _about("The fewest nodes that scale-down leaves.")] = None
     max: Annotated[Count | None, _about("The most nodes that scale-up allows.")] = None
     price_per_hour: Annotated[Money | None, _about("What one node costs; no discount is applied to it.")] = None
-    instance_type: Annotated[str, _about("New nodes are of this type, instead of copies of a member.")] = ""
+    instance_type: Annotated[
+        str, _about("New nodes are of this type, instead of copies of a member.", "instanceType")
+    ] = ""
     template: Annotated[Document, _about("New nodes are copies of this Node.", "yaml")] = {}
-    zones: Annotated[tuple[str, ...], _about("The zones it grows in; by default, those of its members.")] = ()
+    zones: Annotated[tuple[str, ...], _about("The zones it grows in; by default, those of its members.", "zone")] = ()
     labels: Annotated[dict[str, str], _about("Further labels of new nodes.")] = {}
     taints: Annotated[tuple[Taint, ...], _about("Further taints of new nodes.")] = ()
     spot: Annotated[bool, _about("New nodes are spot capacity.")] = False

@@ -20,7 +20,7 @@ class AddNodes(Step):
     group: Annotated[str, about("The node group; needed when there are several.", "group")] = ""
     count: Annotated[int, about("How many.", ge=0, le=100_000)] = 1
     zone: Annotated[str, about("Their zone; by default they even out the group's zones.", "zone")] = ""
-    instance_type: Annotated[str, about("Their type, if not the group's own.")] = ""
+    instance_type: Annotated[str, about("Their type, if not the group's own.", "instanceType")] = ""
     labels: Annotated[dict[str, str], about("Further labels.", "yaml")] = {}
     taints: Annotated[tuple[Taint, ...], about("Further taints.", "yaml")] = ()
 

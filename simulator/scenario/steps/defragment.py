@@ -27,11 +27,11 @@ class Defragment(Step):
 
     key, title = "defragment", "Defragment"
 
-    pending: Annotated[tuple[str, ...], about("Pending pods, or their workloads, as namespace/name.")] = ()
+    pending: Annotated[tuple[str, ...], about("Pending pods, or their workloads, as namespace/name.", "pod")] = ()
     manifests: Annotated[list[Any] | str, about("Workloads to apply and start.", "manifests")] = []
     namespace: Annotated[str, about("For names and objects that give none.", "namespace", min_length=1)] = "default"
     keep: Annotated[
-        tuple[str, ...], about("Pods or workloads that must not move, as namespace/name; * is a wildcard.")
+        tuple[str, ...], about("Pods or workloads that must not move, as namespace/name; * is a wildcard.", "workload")
     ] = ()
     keep_selector: Annotated[str, about("Labels of pods that must not move, as for kubectl -l.")] = ""
     max_moves: Annotated[int, about("Give up beyond this many moves.", ge=0)] = 100

@@ -31,7 +31,9 @@ class Optimize(WorkloadStep):
 
     key, title = "optimize", "Find the cheapest fleet"
 
-    candidates: Annotated[tuple[str, ...], about("Instance types; by default, those in use.", max_length=200)] = ()
+    candidates: Annotated[
+        tuple[str, ...], about("Instance types; by default, those in use.", "instanceType", max_length=200)
+    ] = ()
     group: Annotated[str, about("Only the pods of this node group.", "group")] = ""
     survive: Annotated[Literal["nothing", "node", "zone"], about("The loss that each plan must outlast.")] = "nothing"
     multi_arch_images: Annotated[

@@ -10,8 +10,8 @@ class _Form(HTMLParser):
     def handle_starttag(self, tag, attributes):
         found = dict(attributes)
         if tag == "input" and "name" in found and (found.get("type") != "checkbox" or "checked" in found):
-            self.values[found["name"]] = found.get("value", "on")
-        elif tag in ("textarea", "select"):
+            self.values[found["name"]] = found.get("value", "on" * ("checked" in found))
+        elif tag in ("textarea", "select") and "name" in found:
             self._name, self._open = found["name"], tag
             self.values[self._name] = ""
         elif tag == "option" and "selected" in found:

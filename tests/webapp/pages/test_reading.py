@@ -9,6 +9,7 @@ from tests.builders import a_budget, a_node, a_pod, a_scenario, an_app
 from tests.webapp.pages.forms import downloaded
 from webapp.accounts.models import Role
 from webapp.clusters.models import Cluster
+from webapp.pages.gallery import QUESTIONS
 from webapp.runs.models import Run
 from webapp.runs.services import start_run
 from webapp.scenarios.services import create_scenario
@@ -45,6 +46,7 @@ def addresses(imported, user, run_jobs):
             "groups/",
             "pending/",
             "pods/default/big/",
+            "search/?q=-0",
         )
         return [
             "/", "/fit/", "/ask/", "/snapshots/", "/scenarios/", "/runs/", f"/scenarios/{scenarios[0].pk}/",
@@ -160,6 +162,49 @@ def test_nodes_out_of_service_are_not_called_unchanged(signed_in, imported, run_
     run_jobs()
 
     assert re.search(rf'<dt>Nodes</dt><dd>\d+</dd><dd class="note">[^<]*{note}', signed_in.get(address).text)
+
+
+@pytest.mark.parametrize(
+    ("text", "page"),
+    [("n1", "nodes/n1/"), (" BIG", "pods/default/big/"), ("default/web-1", "workloads/default/web-1/")],
+)
+def test_searching_for_a_whole_name_opens_its_page(signed_in, imported, text, page):
+    base = f"/snapshots/{imported(a_cluster(2)).pk}/"
+
+    assert signed_in.get(f"{base}search/", {"q": text}).url == base + page
+
+
+def test_searching_for_part_of_a_name_lists_what_has_it(signed_in, imported):
+    address = f"/snapshots/{imported(a_cluster(2)).pk}/search/?q="
+
+    assert [row[1] for row in downloaded(signed_in, f"{address}eb-&pods-csv=1")] == ["default/web-0", "default/web-1"]
+    assert "Nothing in this snapshot has that name" in signed_in.get(f"{address}nope").text
+
+
+def test_a_pending_pod_says_why_before_every_node_has_been_asked(signed_in, imported):
+    page = signed_in.get(f"/snapshots/{imported(a_cluster(2)).pk}/pods/default/big/")
+
+    assert "0/2 nodes are available: 2 Insufficient cpu." in page.text
+
+
+def test_a_run_that_only_counts_leads_with_its_table(signed_in, imported, run_jobs):
+    imported(a_cluster(2))
+    pages = [signed_in.post(f"/ask/now/?question={question}&node=n1").url for question in ("headroom", "fail")]
+    run_jobs()
+
+    assert ["Node map" in signed_in.get(each).text for each in pages] == [False, True]
+
+
+def test_every_question_that_runs_as_it_stands_does_so_without_autoscalers_or_deployments(
+    signed_in, imported, run_jobs
+):
+    imported([a_node("n0"), a_node("n1", zone="b"), *an_app("web", 1, ["n0"], "ReplicaSet")])
+    for question in QUESTIONS:
+        if question.ready:
+            signed_in.post(f"/ask/now/?question={question.slug}")
+    run_jobs()
+
+    assert set(Run.objects.values_list("status", "error")) == {("succeeded", "")}
 
 
 def test_a_pod_links_to_its_node(signed_in, imported):
