@@ -53,4 +53,6 @@ def push_command(
         imported = remote.push(snapshot, cluster, name)
     for warning in imported["warnings"]:
         print(f"whatif: the server warns: {warning}", file=sys.stderr)
+    if cluster and (newest := remote.newest(imported["cluster"])) and newest["id"] != imported["id"]:
+        print(f"whatif: warning: snapshot {newest['id']} was taken later, and stays the newest.", file=sys.stderr)
     print(f"Snapshot {imported['id']} has {counted(imported['nodes'], 'node')} and {counted(imported['pods'], 'pod')}.")

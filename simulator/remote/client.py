@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from shutil import copyfileobj
 from typing import IO, Any
+from urllib.parse import urlencode
 
 import msgspec
 import requests
@@ -56,6 +57,10 @@ class Server:
                 self._check_upload(body.tell())
             queued = self._call("POST", "snapshots/", body, f"multipart/form-data; boundary={boundary}")
         return self._wait("snapshots", queued)
+
+    def newest(self, cluster: str) -> Document | None:
+        query = urlencode({"cluster": cluster, "status": "succeeded"})
+        return next(iter(self._call("GET", f"snapshots/?{query}")["results"]), None)
 
     def apply(self, scenario: Document) -> Document:
         return self._call("POST", "scenarios/apply/", msgspec.json.encode(scenario))

@@ -52,6 +52,7 @@ def facts_of(run: Run, result: RunResult) -> Facts:
         "scenario": hashlib.sha256(run.scenario_json.encode()).hexdigest(),
         "asOf": run.snapshot.as_of.timestamp(),
         "nodes": run.snapshot.node_count,
+        "kinds": sorted(load_contents(run.snapshot).kinds),
         "summary": run.summary,
         "headroom": headroom_of(result),
         "atLeast": sorted(_lower_bounds(result)),
@@ -66,6 +67,8 @@ def changes_between(old: Facts, new: Facts) -> list[str]:
     changes = ["The scenario, or the cluster's node groups or prices, changed."] * (old["scenario"] != new["scenario"])
     if new["asOf"] < old.get("asOf", 0):  # The newer one was moved to another cluster.
         return [*changes, "The snapshot is older than the last rerun's, so the two are not compared."]
+    if lost := sorted(set(old.get("kinds", ())) - set(new["kinds"])):  # Such as by a role that was cut down.
+        changes.append(f"The snapshot no longer has any {listed(lost)}. Check that the export is whole.")
     changes += _few(list(_headroom_changes(old, new)), "changes in headroom")
     for key, figure in FIGURES.items():
         before, after = (_figure(key, facts["summary"][key]) for facts in (old, new))

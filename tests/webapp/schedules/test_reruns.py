@@ -6,7 +6,7 @@ from django.utils import timezone
 from django_celery_beat.models import PeriodicTask
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.builders import a_node, an_app
+from tests.builders import a_budget, a_node, an_app
 from tests.webapp.builders import a_dump, a_file, a_scenario, a_schedule, created, upload
 from webapp.schedules import changes, reruns, timing
 from webapp.schedules.models import Rerun
@@ -69,8 +69,20 @@ def test_every_snapshot_is_checked_and_only_a_flip_alerts(api, push, hook):
     assert json.loads(hook.requests[0].body)["since"] == history("created_at")[2].isoformat(timespec="seconds")
 
 
+def test_a_pass_that_comes_of_a_missing_kind_says_so(api, push, run_jobs):
+    a_schedule(api, a_scenario(DRAIN), trigger="snapshot")
+    for budgets in ([a_budget("web", maxUnavailable=0)], []):
+        upload(api, a_file(a_dump(a_node("n1"), a_node("n2"), *an_app("web", 1, ["n1"]), *budgets)), cluster="prod")
+        run_jobs()
+
+    assert history("changes")[1][:2] == [
+        "The check went from fail to pass.",
+        "The snapshot no longer has any PodDisruptionBudget. Check that the export is whole.",
+    ]
+
+
 def test_a_count_that_stopped_at_its_limit_is_told_as_a_lower_bound():
-    facts = {"version": 1, "scenario": "", "nodes": 1, "troubles": {}, "workloads": {}, "asOf": 0}
+    facts = {"version": 1, "scenario": "", "nodes": 1, "troubles": {}, "workloads": {}, "asOf": 0, "kinds": []}
     facts["summary"] = dict.fromkeys(changes.FIGURES, 0)
     old, new = facts | {"headroom": {"web": 1000}, "atLeast": ["web"]}, facts | {"headroom": {"web": 12}}
 

@@ -1,12 +1,17 @@
 """“Newest” goes by when a snapshot was taken, not by when it arrived."""
 
+import time
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from django.utils import timezone
 
+from simulator.cli.push import push_command
+from simulator.remote import client
 from tests.builders import a_node
 from tests.webapp.builders import a_dump, a_file, a_scenario, a_schedule, created, upload
+from webapp.accounts.services import create_token
 from webapp.runs.models import Run
 from webapp.schedules import reruns
 from webapp.schedules.models import Rerun
@@ -91,3 +96,17 @@ def test_several_files_are_named_after_their_cluster_and_time(api, run_jobs, fie
     run_jobs()
 
     assert Snapshot.objects.get().name == name
+
+
+def test_whatif_push_says_when_its_dump_is_not_the_newest(user, live_server, run_jobs, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("WHATIF_TOKEN", create_token(user))
+    monkeypatch.setattr(client, "time", SimpleNamespace(monotonic=time.monotonic, sleep=lambda seconds: run_jobs()))
+    warned = []
+    for year in (2020, 2021, 2019):
+        node = a_node("n1")
+        node["metadata"]["creationTimestamp"] = f"{year}-01-01T00:00:00Z"
+        (tmp_path / "dump").write_bytes(a_dump(node))
+        push_command(live_server.url, "prod", [str(tmp_path / "dump")])
+        warned.append("stays the newest" in capsys.readouterr().err)
+
+    assert warned == [False, False, True]
