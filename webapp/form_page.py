@@ -24,7 +24,10 @@ def form_page(
     context: dict[str, Any],
     initial: dict[str, Any] | None = None,
 ) -> HttpResponse:
-    """`save` is given the fields. `context` has `title` and `back`, and may have `submit` and `subtitle`."""
+    """`save` is given the fields. `context` has `title` and `back`, and may have `submit` and `subtitle`.
+
+    A form's `shown_when` maps a field to the choices that it applies to, as in `kind=token,context`.
+    """
     if request.method not in ("GET", "HEAD", "POST"):
         return HttpResponseNotAllowed(["GET", "POST"])
     form = form_class(request.POST, request.FILES) if request.method == "POST" else form_class(initial=initial)
@@ -39,6 +42,8 @@ def form_page(
                 form.add_error(None, str(error))
         except Conflict as error:
             form.add_error(None, str(error))
+    for name, condition in getattr(form, "shown_when", {}).items():
+        form.fields[name].widget.attrs["data-when"] = condition
     return render(request, "form_page.html", context | {"form": form})
 
 

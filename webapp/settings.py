@@ -276,7 +276,7 @@ SPECTACULAR_SETTINGS = {
     "SERVE_PERMISSIONS": ["webapp.accounts.roles.HasRole"],
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
-    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None, "defaultModelsExpandDepth": 0},
+    "SWAGGER_UI_SETTINGS": {"deepLinking": False, "validatorUrl": None, "defaultModelsExpandDepth": 0},
     "ENUM_NAME_OVERRIDES": {
         "JobStatus": "webapp.jobs.models.Status.values",
         "DeliveryStatus": ["pending", "delivered", "failed"],

@@ -48,6 +48,17 @@ on("change", "[data-fill]", (choice) => {
   choice.value = "";
 });
 
+// `data-when="kind=token,context"` shows a field only while the choice named has one of those values.
+function showWhatApplies() {
+  for (const control of document.querySelectorAll("[data-when]")) {
+    const [name, values] = control.dataset.when.split("=");
+    const applies = values.split(",").includes(control.form.elements[name].value);
+    control.closest(".field").hidden = !applies && control.ariaInvalid !== "true";
+  }
+}
+on("change", "select", showWhatApplies);
+showWhatApplies();
+
 function put(area, text) {
   area.value = text;
   area.rows = Math.max(area.rows, 12);

@@ -190,13 +190,15 @@ def test_a_standing_headroom_watch_and_why_a_pod_is_pending(demo):
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_every_page_is_accessible_at_1024_pixels(demo, scheme):
+def test_every_page_is_accessible_at_1024_pixels(demo, site, scheme):
     demo.emulate_media(color_scheme=scheme)
     demo.set_viewport_size({"width": 1024, "height": 768})
     demo.get_by_role("link", name="whatif-demo").click()
     demo.locator(".node-map").press("ArrowRight")
     expect(demo.locator("[data-readout]")).to_contain_text("CPU")
     addresses = demo.locator("nav a").evaluate_all("links => links.map(link => link.href)")
+    addresses += [f"{site.url}/{each}" for each in ("schedules/new/", "clusters/1/", "clusters/1/settings/")]
+    addresses += [f"{site.url}/api/v1/docs/"] * (scheme == "light")
     press(demo.get_by_role("listitem").first, "Show me")
     verdict(demo)
 

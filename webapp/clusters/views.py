@@ -35,8 +35,13 @@ class ClusterForm(forms.Form):
 
 
 class ConnectionForm(forms.Form):
+    shown_when = dict.fromkeys(("server", "token", "ca"), "kind=token") | {
+        "kubeconfig": "kind=kubeconfig",
+        "context": "kind=context,kubeconfig",
+    }
+
     kind = forms.ChoiceField(choices=Connection.Kind.choices, label="Reach it with")
-    server = forms.CharField(required=False, label="Address", help_text="With a token. Like https://HOST:6443.")
+    server = forms.CharField(required=False, label="Address", help_text="Like https://HOST:6443.")
     token = forms.CharField(
         required=False, widget=forms.PasswordInput({"autocomplete": "off"}),
         help_text="Of a service account with the role in deploy/rbac.yaml.",
@@ -45,9 +50,9 @@ class ConnectionForm(forms.Form):
         required=False, label="CA certificate", widget=forms.Textarea({"rows": 4}), help_text="PEM, or that in base64."
     )
     kubeconfig = forms.FileField(
-        required=False, help_text="To upload. It must hold its credentials itself: no exec plugin, no file paths."
+        required=False, help_text="It must hold its credentials itself: no exec plugin, no file paths."
     )
-    context = forms.CharField(required=False, help_text="Of the server's kubeconfig, or of the uploaded one.")
+    context = forms.CharField(required=False, help_text="Which of the kubeconfig's contexts.")
 
 
 @require_GET

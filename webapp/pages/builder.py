@@ -33,7 +33,7 @@ from webapp.pages.common import (
 )
 from webapp.pages.gallery import starting_point
 from webapp.pages.presets import presets
-from webapp.pages.struct_form import MOST_ROWS, Field, declared, edit_rows, fields_of, place_error, read_form
+from webapp.pages.struct_form import MOST_ROWS, Field, declared, edit_rows, fields_of, folded, place_error, read_form
 from webapp.pages.suggestions import suggestions
 from webapp.pages.yaml_text import to_yaml
 from webapp.runs.models import Run
@@ -67,15 +67,8 @@ class StepCard:
 
     @property
     def split(self) -> tuple[list[Field], list[Field]]:
-        """The fields that are always shown, and those under "More options"."""
         base = next((base for base in (NodeStep, WorkloadStep) if issubclass(STEPS[self.key], base)), Step)
-        most = len(base.__struct_fields__) + _OWN_FIELDS_SHOWN
-        shown = [
-            each
-            for position, each in enumerate(self.fields)
-            if position < most or each.is_set or each.declared.required
-        ]
-        return shown, [each for each in self.fields if each not in shown]
+        return folded(self.fields, len(base.__struct_fields__) + _OWN_FIELDS_SHOWN)
 
 
 def _from_form(form: QueryDict, errors: list[InputError]) -> Document:

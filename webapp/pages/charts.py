@@ -70,7 +70,7 @@ def bars(
 
 
 def columns(title: str, points: Sequence[tuple[str, float, str]], legend: Sequence[tuple[str, str]] = ()) -> Chart:
-    """A column for each name, value and signal, in order: waves, or runs over time."""
+    """A column for each name, value and signal, in order."""
     step, most = min(64, (WIDTH - 50) / len(points)), max(value for _, value, _ in points) or 1
     chart, every = Chart(title, 170, legend), 1 + int((7 * max(len(name) for name, _, _ in points) + 14) / step)
     left = 0 if (roomy := step >= 8 + 7 * len(_figure(most))) else 50
@@ -85,6 +85,26 @@ def columns(title: str, points: Sequence[tuple[str, float, str]], legend: Sequen
             chart.write(middle, 160, name, "middle", "muted")
         if roomy:
             chart.write(middle, 137 - height, _figure(value), "middle")
+    return chart
+
+
+def trend(title: str, points: Sequence[tuple[str, float, str]], legend: Sequence[tuple[str, str]]) -> Chart:
+    """A line through each name, value and signal, from zero up. A point in trouble is a square, any other a dot."""
+    chart, most = Chart(title, 150, legend, WIDTH // 2), max(value for _, value, _ in points) or 1
+    left, right = 14 + 7 * len(_figure(most)), chart.width - 20 - 7 * len(_figure(points[-1][1]))
+    step = (right - left - 10) / max(1, len(points) - 1)
+    places = [(left + 10 + step * at, 124 - 112 * value / most) for at, (_, value, _) in enumerate(points)]
+    for y, value in ((124, 0), (12, most)):
+        chart.shapes.append(Shape(f"M{left} {y}H{right}", "axis"))
+        chart.write(left - 6, y, _figure(value), "end", "muted")
+    chart.shapes.append(Shape("M" + "L".join(f"{x:.1f} {y:.1f}" for x, y in places), "line"))
+    every = 1 + int((7 * max(len(name) for name, _, _ in points) + 20) / step)
+    for at, ((name, value, signal), (x, y)) in enumerate(zip(points, places, strict=True)):
+        outline = "v-4h8v8h-8z" if signal == "problem" else "a4 4 0 0 0 8 0a4 4 0 0 0 -8 0"
+        chart.shapes.append(Shape(f"M{x - 4:.1f} {y:.1f}{outline}", f"mark {signal}", f"{name}: {_figure(value)}"))
+        if (len(points) - 1 - at) % every == 0:
+            chart.write(x, 142, name, "middle", "muted")
+    chart.write(places[-1][0] + 9, places[-1][1], _figure(points[-1][1]))
     return chart
 
 

@@ -17,19 +17,26 @@ from webapp.pages.struct_form import edit_rows, fields_of, place_error, read_for
 from webapp.pages.suggestions import suggestions
 from webapp.snapshots.services import overview_of
 
+_MOST_OFFERED = 20
+"""Groups of the snapshot that get a row to fill in. One left as it is, is not saved."""
+
 
 @require_http_methods(["GET", "POST"])
 @explains_refusals
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
     cluster, errors = get_object_or_404(Cluster, pk=pk), list[InputError]()
-    document = {"nodeGroups": cluster.node_groups, "prices": cluster.prices}
+    newest = usable_snapshots().filter(cluster=cluster).first()
+    found, named = overview_of(newest) if newest else None, {group["name"] for group in cluster.node_groups}
+    unset = [{"name": group.name} for group in (found.groups if found else ()) if group.name not in named]
+    document = {"nodeGroups": [*cluster.node_groups, *unset[:_MOST_OFFERED]], "prices": cluster.prices}
     if request.method == "POST":
         document = read_form(FleetSettings, request.POST, "", errors)
         edit_rows(document, request.POST.get("action", ""))
     if request.POST.get("action") == "save" and not errors:
         try:
             clean = msgspec.to_builtins(parse_fleet_settings(document.get("nodeGroups", ()), document.get("prices")))
-            groups, prices = list(clean.get("nodeGroups", ())), clean.get("prices", {})
+            groups = [group for group in clean.get("nodeGroups", ()) if group.keys() != {"name"}]
+            prices = clean.get("prices", {})
             update_cluster(cluster, cluster.name, cluster.description, node_groups=groups, prices=prices)
         except InputError as error:
             errors.append(error)
@@ -38,13 +45,13 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
                 request, "Saved. New runs on this cluster use these, unless their scenario says otherwise."
             )
             return redirect("cluster-settings", pk)
-    fields, newest = fields_of(FleetSettings, document, ""), usable_snapshots().filter(cluster=cluster).first()
+    fields = fields_of(FleetSettings, document, "")
     context = {
         "title": f"Node groups and prices of {cluster.name}",
         "cluster": cluster,
         "snapshot": newest,
         "settings": fields,
         "errors": [error for error in errors if not place_error(error, fields)],
-        "suggestions": suggestions(overview_of(newest), {"group", "nodeSelector"}) if newest else {},
+        "suggestions": suggestions(found, {"group", "nodeSelector", "instanceType", "zone"}) if found else {},
     }
     return render(request, "cluster_settings.html", context)

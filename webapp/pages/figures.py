@@ -20,7 +20,8 @@ def requested(label: str, resource: str, used: dict[str, int], size: dict[str, i
     percent = share(used.get(resource, 0), size.get(resource, 0))
     if percent is None:
         return Stat(label, "unknown", "Nothing is allocatable")
-    return Stat(label, f"{percent:.0f}%", f"of {describe_amount(resource, size[resource])}")
+    free = describe_amount(resource, max(0, size[resource] - used.get(resource, 0)))
+    return Stat(label, f"{percent:.0f}%", f"{free} free", percent=min(100, round(percent)))
 
 
 def digest_stats(digest: Digest) -> list[Stat]:

@@ -21,3 +21,4 @@ class Stat:
     note: str = ""
     signal: str = ""
     """ok, warning or problem."""
+    percent: int | None = None

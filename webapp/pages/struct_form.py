@@ -16,7 +16,7 @@ from simulator.kube.meta import Document
 from webapp.pages.common import number_in
 from webapp.pages.controls import AREA, CHECK, NAMES, TEXT, Control, control_for
 
-MOST_ROWS = 200
+MOST_ROWS, _SHOWN_IN_A_ROW = 200, 4
 _ACRONYMS = {
     "hpa": "HPA",
     "cpu": "CPU",
@@ -70,11 +70,22 @@ class Field:
     def is_list_of_names(self) -> bool:
         return self.declared.control is NAMES and not self.text.startswith("[")
 
+    @property
+    def folded_rows(self) -> list[tuple[str, list[Field], list[Field]]]:
+        most = _SHOWN_IN_A_ROW if self.declared.repeats else MOST_ROWS
+        return [(path, *folded(fields, most)) for path, fields in self.rows]
+
     def walk(self) -> Iterator[Field]:
         yield self
         for _, fields in self.rows:
             for inner in fields:
                 yield from inner.walk()
+
+
+def folded(fields: list[Field], most: int) -> tuple[list[Field], list[Field]]:
+    """The fields that are always shown, and those under "More options"."""
+    shown = [each for at, each in enumerate(fields) if at < most or each.is_set or each.declared.required]
+    return shown, [each for each in fields if each not in shown]
 
 
 def _unwrapped(info: inspect.Type, schema: Document) -> list[inspect.Type]:

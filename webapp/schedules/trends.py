@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from webapp.pages.charts import Chart, columns
+from webapp.pages.charts import Chart, trend
 from webapp.schedules.changes import FIGURES
 from webapp.schedules.models import VERDICTS, Rerun, Schedule, State
 
@@ -26,14 +26,14 @@ def trend_charts(schedule: Schedule) -> list[Chart]:
     for key, title in FIGURES.items():
         if any(rerun.summary and rerun.summary[key] for rerun in answered):
             series[title] = lambda rerun, key=key: rerun.summary[key]  # type: ignore[misc]
-    return [_chart(title, answered, figure) for title, figure in series.items()]
+    return [chart for title, figure in series.items() if (chart := _chart(title, answered, figure))]
 
 
-def _chart(title: str, reruns: list[Rerun], figure: Callable[[Rerun], float | None]) -> Chart:
+def _chart(title: str, reruns: list[Rerun], figure: Callable[[Rerun], float | None]) -> Chart | None:
     same_day = len({rerun.created_at.date() for rerun in reruns}) == 1
     points = [
         (f"{rerun.created_at:{'%H:%M' if same_day else '%b %d'}}", round(value, 2), rerun.signal)
         for rerun in reruns
         if (value := figure(rerun)) is not None
     ]
-    return columns(title, points, _LEGEND)
+    return trend(title, points, _LEGEND) if points else None

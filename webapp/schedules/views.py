@@ -23,10 +23,13 @@ from webapp.snapshots.models import MOST_AGE_MINUTES
 
 
 class ScheduleForm(forms.Form):
+    shown_when = dict.fromkeys(("cron", "time_zone"), "trigger=cron")
+
     name = forms.CharField(max_length=200, required=False, help_text="If left empty, it is named after its scenario.")
-    cluster = forms.ModelChoiceField(Cluster.objects.all())
+    cluster = forms.ModelChoiceField(Cluster.objects.all(), empty_label="Choose one")
     scenario = forms.ModelChoiceField(
         Scenario.objects.defer("document_json"),
+        empty_label="Choose one",
         help_text="Its expectations decide the verdict; without any, trouble does.",
     )
     trigger = forms.ChoiceField(choices=Schedule.Trigger.choices, label="Run it")

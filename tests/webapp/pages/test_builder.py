@@ -143,6 +143,16 @@ def test_a_clusters_settings_reach_its_pages_and_its_runs(signed_in, imported, r
     assert Run.objects.get().summary["costBefore"] == 2
 
 
+def test_a_clusters_groups_are_offered_and_only_those_filled_in_are_kept(signed_in, imported):
+    cluster = imported([a_node("n0"), a_node("n1", group="web")], cluster="prod").cluster
+    address = f"/clusters/{cluster.pk}/settings/"
+
+    signed_in.post(address, as_sent(signed_in.get(address)) | {"nodeGroups[1].max": "7", "action": "save"})
+
+    cluster.refresh_from_db()
+    assert cluster.node_groups == [{"name": "web", "max": 7}]
+
+
 def test_saving_keeps_the_chosen_snapshot(signed_in, imported):
     chosen, _newer = imported([a_node("n0")]), imported([a_node("n1")])
     page = signed_in.get(f"/scenarios/new/?question=consolidate&snapshot={chosen.pk}")

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from django import template
@@ -8,6 +8,7 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.timesince import timesince
 
+from simulator.scenario.words import sentences
 from webapp.jobs.models import Job, Status
 from webapp.pages.navigation import sidebar
 from webapp.pages.parts import Link
@@ -30,6 +31,20 @@ def job_badge(job: Job) -> dict[str, Any]:
         return {"signal": outcome, "text": "Fails" if getattr(job, "passed", True) is False else _OUTCOMES[outcome]}
     text = {"succeeded": "Ready", "failed": "Error"}.get(job.status, job.status.capitalize())
     return {"signal": _STATUS_SIGNALS.get(job.status, "busy"), "text": text}
+
+
+register.filter(sentences)
+
+
+@register.filter
+def minutes(count: int) -> str:
+    now = timezone.now()
+    return timesince(now - timedelta(minutes=count), now)
+
+
+@register.filter
+def least_room(headroom: dict[str, int]) -> list[tuple[str, int]]:
+    return sorted(headroom.items(), key=lambda each: (each[1], each[0]))[:3]
 
 
 @register.filter
