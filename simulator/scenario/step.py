@@ -73,7 +73,7 @@ class NodeStep(Step):
         cluster, fleet = context.sim.cluster, context.sim.fleet
         if not self.has_target:
             return [name for name in context.swept or () if name in cluster.nodes]
-        if unknown := next((name for name in self.nodes if name not in cluster.nodes), None):
+        if (unknown := next((name for name in self.nodes if name not in cluster.nodes), None)) is not None:
             fix = suggestion(unknown, cluster.nodes.row_of, "Nodes") or "The snapshot has no nodes."
             raise InputError(f"there is no node {unknown!r}", field="nodes", fix=fix)
         nodes = [cluster.nodes[name] for name in dict.fromkeys(self.nodes)] if self.nodes else list(cluster.nodes)
