@@ -78,7 +78,7 @@ class ScaleDown(Step):
 
     def _nodes(self, sim: Simulation) -> list[str]:
         known, selector, nodes = sim.fleet.groups(), selector_in(self.selector), list(sim.cluster.nodes)
-        if unknown := next((name for name in self.groups if name not in known), None):
+        if (unknown := next((name for name in self.groups if name not in known), None)) is not None:
             fix = suggestion(unknown, known, "Groups")
             raise InputError(f"there is no node group {unknown!r}", field="groups", fix=fix)
         matching = [node for node in nodes if selector.matches(node.labels)]
