@@ -10,7 +10,8 @@ RUN uv venv /opt/whatif \
     && uv pip install --python /opt/whatif --no-cache --compile-bytecode --constraint requirements.lock .
 
 FROM python:3.12-slim
-RUN useradd --uid 10001 --create-home whatif && install -d -o whatif -g whatif -m 700 /data
+# Celery takes a user or group without a name for root.
+RUN useradd --uid 10001 --user-group --create-home whatif && install -d -o whatif -g whatif -m 700 /data
 COPY --from=build /opt/whatif /opt/whatif
 ENV PATH=/opt/whatif/bin:$PATH WHATIF_DATA_DIR=/data PYTHONUNBUFFERED=1
 USER 10001

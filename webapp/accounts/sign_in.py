@@ -19,6 +19,7 @@ from django.views.decorators.http import require_GET
 from django_htmx.http import HttpResponseClientRefresh
 
 from webapp.accounts.services import redeem_sign_in_link
+from webapp.api.errors import refusal
 
 
 class SignInRequiredMiddleware(LoginRequiredMiddleware):
@@ -26,6 +27,8 @@ class SignInRequiredMiddleware(LoginRequiredMiddleware):
         # htmx would follow a redirect and swap the sign-in page into a corner of the old one.
         if getattr(request, "htmx", False):
             return HttpResponseClientRefresh()
+        if request.headers.get("Accept") == "application/json":  # The import page's script.
+            return refusal(request, 401, "Your session has ended. Reload the page to sign in again.")
         return super().handle_no_permission(request, view_func)
 
 

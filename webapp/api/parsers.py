@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import io
+import json
 from collections.abc import Mapping
 from typing import IO, Any
 
@@ -9,15 +10,33 @@ from django.core.exceptions import RequestDataTooBig
 from rest_framework import parsers
 from rest_framework.exceptions import ParseError
 
+from simulator.limits import limits
+
 
 class JSONParser(parsers.JSONParser):
     def parse(
         self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
     ) -> dict[str, Any]:
         try:
-            return super().parse(io.BytesIO(read_limited(stream)), media_type, parser_context)
+            data = super().parse(io.BytesIO(read_limited(stream)), media_type, parser_context)
+            _check_depth(data)
+            json.dumps(data, ensure_ascii=False, allow_nan=False).encode()  # Python reads more than it can write.
         except RecursionError:
-            raise ParseError("The JSON is nested too deeply.") from None
+            raise ParseError(f"The JSON is nested too deeply: the limit is {limits().max_depth} levels.") from None
+        except UnicodeEncodeError:
+            raise ParseError("The JSON holds half of a surrogate pair, which is not a character.") from None
+        except ValueError:
+            raise ParseError("The JSON holds a number that is too large.") from None
+        return data
+
+
+def _check_depth(data: Any) -> None:
+    level = [data]
+    for _ in range(limits().max_depth):
+        holders = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        level = [inner for holder in holders for inner in holder]
+    if any(isinstance(each, dict | list) for each in level):
+        raise RecursionError
 
 
 class RawParser(parsers.BaseParser):

@@ -1,11 +1,11 @@
 from django.urls import path
-from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 from rest_framework.routers import SimpleRouter
 
 from webapp.accounts.api import TokenViewSet, UserViewSet
 from webapp.alerts.api import DeliveryViewSet, DestinationViewSet
 from webapp.api.demo import DemoView
 from webapp.api.limits import LimitsView
+from webapp.api.schema_view import DocsView, SchemaView
 from webapp.audit.api import AuditViewSet
 from webapp.clusters.api import ClusterViewSet
 from webapp.questions.api import QuestionViewSet
@@ -38,8 +38,6 @@ urlpatterns = [
     path("plugins/", PluginsView.as_view(), name="plugins"),
     path("limits/", LimitsView.as_view(), name="limits"),
     path("demo/", DemoView.as_view(), name="demo"),
-    path("schema/", SpectacularAPIView.as_view(), name="schema"),
-    path(
-        "docs/", SpectacularSwaggerSplitView.as_view(url_name="api:schema", template_name="api/docs.html"), name="docs"
-    ),
+    path("schema/", SchemaView.as_view(), name="schema"),
+    path("docs/", DocsView.as_view(), name="docs"),
 ]

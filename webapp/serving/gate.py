@@ -12,6 +12,7 @@ from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 from django.conf import settings
+from django.utils.http import parse_header_parameters
 
 from webapp.api.errors import error_body
 from webapp.serving.admission import ANNOUNCED, GO_AHEAD, LIMIT_HEADER, SMALL_BODY
@@ -30,6 +31,11 @@ class Gate:
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         headers = dict(scope["headers"])
+        try:  # Django would raise this before it can answer.
+            parse_header_parameters(b",".join(v for n, v in scope["headers"] if n == b"content-type").decode("latin1"))
+        except ValueError:
+            await _give_up(send, 400, "The Content-Type header cannot be read.")
+            return
         chunked = b"transfer-encoding" in headers
         size = 0 if chunked else int(headers.get(b"content-length", 0))
         limit: int | None = SMALL_BODY

@@ -17,6 +17,10 @@ def test_an_htmx_request_after_the_session_ended_reloads_the_page(client, instal
     assert client.get("/", headers={"HX-Request": "true"})["HX-Refresh"] == "true"
 
 
+def test_an_upload_after_the_session_ended_is_told_so(client, installation):
+    assert "sign in again" in client.post("/snapshots/new/", headers={"Accept": "application/json"}).json()["error"]
+
+
 def test_health_needs_no_token_and_answers_to_any_host_name(client, installation):
     assert client.get("/healthz", headers={"Host": "pod.invalid"}).json() == {"status": "ok"}
 

@@ -15,10 +15,12 @@ CASES = {
     "null": ("POST", "runs/", "null", JSON, 400, "No data"),
     "missing field": ("POST", "clusters/", "{}", JSON, 400, "name: This field is required"),
     "no such snapshot": ("POST", "runs/", '{"snapshot": 9, "scenario": 9}', JSON, 400, "There is no snapshot 9."),
-    "endless id": ("POST", "runs/", f'{{"snapshot": 1e999, "scenario": {10**30}}}', JSON, 400, "valid integer"),
+    "endless id": ("POST", "runs/", f'{{"snapshot": 1e300, "scenario": {10**30}}}', JSON, 400, "valid integer"),
     "mistyped field": ("POST", "clusters/", '{"name": "a", "descripton": ""}', JSON, 400, "descripton: Unknown"),
     "NUL": ("POST", "clusters/", '{"name": "a\\u0000"}', JSON, 400, "Null characters"),
-    "lone surrogate": ("POST", "clusters/", '{"name": "a", "\\ud800": 1}', JSON, 400, "Unknown field"),
+    "lone surrogate": ("POST", "clusters/", '{"name": "a", "\\ud800": 1}', JSON, 400, "half of a surrogate pair"),
+    "endless price": ("POST", "clusters/", '{"name": "a", "prices": {"a": 1e999}}', JSON, 400, "too large"),
+    "deep field": ("POST", "runs/", f'{{"document": {"[" * 100}{"]" * 100}}}', JSON, 400, "limit is 100 levels"),
     "wrong type": ("POST", "runs/", "a: b", "application/yaml", 415, "application/yaml"),
     "curl -d for -F": ("POST", "snapshots/", "file=@dump.json", FORM, 400, "curl -F file=@"),
     "no dump": ("POST", "snapshots/?cluster=prod", "", JSON, 400, "curl -F file=@"),
@@ -41,6 +43,10 @@ def test_every_refusal_has_one_shape(api, method, path, body, media_type, status
     assert response.status_code == status
     assert {"code", "error"} <= set(response.json()) <= {"code", "error", "fields"}
     assert words in response.json()["error"]
+
+
+def test_the_schemas_own_refusals_are_json_too(client, installation):
+    assert client.get("/api/v1/schema/").json()["code"] == "unauthenticated"
 
 
 def test_too_many_files_are_refused_with_the_fix(api, settings, stored_files):

@@ -43,14 +43,14 @@ def oldest(api, noun):
 def test_no_request_gets_a_500(front):
     api, statuses, faults = front.api, Counter(), []
     ids = {noun: oldest(api, noun) for noun in {case.path.split("/")[3] for case in cases(api) if "{id}" in case.path}}
-    options = {"base_url": front.url, "headers": {"Authorization": f"Bearer {front.token}"}, "allow_redirects": False}
+    options = {"base_url": front.url, "headers": {"Authorization": f"Bearer {front.token}"}}
 
     with requests.Session() as session:
         session.trust_env = False
         for case in cases(api):
             if "{id}" in case.path:  # A made-up id would never get past the 404.
                 case.path_parameters = {"id": ids[case.path.split("/")[3]]}
-            response = case.call(session=session, timeout=120, **options)
+            response = session.request(**case.as_transport_kwargs(**options), allow_redirects=False, timeout=120)
             statuses[response.status_code] += 1
             if response.status_code >= 500 or (response.status_code >= 400 and b'"code"' not in response.content):
                 faults.append((response.status_code, case.method, case.path, case.query, case.headers, case.body))

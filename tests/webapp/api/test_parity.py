@@ -69,6 +69,7 @@ CHOICES = {
     "nodes": ({"nodes": {"selector": "kubernetes.io/hostname!=n1"}}, "names", ["n2"]),
     "workloads": ({"workloads": {"namespace": "shop"}}, "names", ["shop/web"]),
     "mistyped": ({"nodes": {"selectr": "a"}}, "fields", {"nodes": "unknown field 'selectr'"}),
+    "no name": ({"nodes": {"nodes": [""]}}, "code", "invalid"),
     "neither": ({}, "fields", {"nodes": "is needed, or else workloads"}),
 }
 

@@ -57,3 +57,7 @@ def test_the_browsable_page_needs_nothing_from_elsewhere_and_nothing_inline(sign
 
     assert len(needed) >= 4 and "<style" not in page and "<script>" not in page
     assert all(url.startswith("/") and signed_in.get(url).status_code == 200 for url in needed)
+
+
+def test_the_browsable_page_sends_a_stranger_to_sign_in(client, installation):
+    assert client.get("/api/v1/docs/", headers={"Accept": "text/html"}).url == "/sign-in/?next=/api/v1/docs/"

@@ -44,6 +44,7 @@ REFUSALS = {
     "an editor, for an address": ("/api/v1/addresses/", "editor", WITHIN, 403, "needs the administrator role"),
     "too large a dump": (DUMPS, "editor", PAST, 413, "WHATIF_MAX_UPLOAD_MIB"),
     "too large a scenario": ("/api/v1/scenarios/", "editor", WITHIN, 413, "WHATIF_MAX_SCENARIO_MIB"),
+    "no such encoding": (DUMPS, "editor", "Content-Type: text/plain; a*=b''%ff", 400, "Content-Type"),
     "no such route": ("/api/v1/snapshots", "editor", WITHIN, 404, '"not_found"'),
     "a stranger's sign-in": ("/sign-in/", "", f"Content-Length: {MIB}", 413, "too large"),
     "a stranger's page": ("/snapshots/new/", "", WITHIN, 302, ""),
