@@ -79,9 +79,10 @@ def _own_saving(result: RunResult) -> str:
     anyway = first.data["savingPerHour"] if first and first.step == "scaleDown" else None
     if not anyway or summary.cost_before is None or summary.cost_after is None:
         return ""
-    if not (rest := round(summary.cost_before - summary.cost_after - anyway, 4)):
+    rest = round(summary.cost_before - summary.cost_after - anyway, 4)
+    if not (rest or any(step.step == "scaleDown" for step in result.steps[1:])):
         return ""
-    later = f"save another {a_month(rest)}" if rest > 0 else f"cost {a_month(-rest)}"
+    later = f"save another {a_month(rest)}" if rest > 0 else f"cost {a_month(-rest)}" if rest else "save nothing"
     return f"The first scale-down alone saves {a_month(anyway)} a month, and the steps after it {later}"
 
 

@@ -80,7 +80,7 @@ def test_moving_to_arm64(bench):
 def test_moving_work_to_spot(bench):
     set_up(bench, "Move work to spot")
 
-    expect(run(bench)).to_contain_text(re.compile(r"the steps after it save another \$[\d,]+"))
+    expect(run(bench)).to_contain_text("The first scale-down alone saves $162,048 a month")
     expect(bench.locator(".verdict")).to_contain_text(re.compile(r"Keeping one replica each of \d+ workloads"))
 
 
@@ -114,7 +114,7 @@ def test_making_room_for_large_pods(bench):
 
 def test_a_cost_review(bench):
     set_up(bench, "Right-size requests")
-    rows = [f"team-{(i + 1) % large_cluster.TEAMS},app-{i},100m,256Mi" for i in range(400)]
+    rows = [f"team-{(i + 1) % large_cluster.TEAMS},app-{i},100m,256Mi" for i in range(800)]
     fill(step(bench, 2), Recommendations="\n".join(["namespace,name,cpu,memory", *rows]))
 
     expect(run(bench)).to_contain_text("The first scale-down alone saves $162,048 a month, and the steps after it save")

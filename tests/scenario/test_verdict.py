@@ -83,3 +83,12 @@ def test_nodes_that_could_go_anyway_are_not_credited_to_later_steps():
 
     assert "$2,190 a month saved. The first scale-down alone saves $730 a month" in result.verdict
     assert "the steps after it save another $1,460." in result.verdict
+
+
+def test_smaller_requests_that_free_no_node_say_why():
+    objects = [*(a_node(f"n{i}") for i in range(3)), *an_app("web", 3, ["n0", "n1"])]
+    shrink, smaller = {"scaleDown": {}}, {"patch": {"factor": 0.9, "atOnce": True}}
+
+    result = run(objects, shrink, smaller, shrink, nodeGroups=[{"name": "general", "pricePerHour": 1}])
+
+    assert "the steps after it save nothing. No node is below the threshold of 50%" in result.verdict

@@ -73,8 +73,14 @@ class ScaleDown(Step):
         )
         tables = [_removed_table(plan), _holders_table(holders), unsized_table, _kept_table(plan)]
         data = _data(plan, holders) | {"movedWithoutRequests": dict(sorted(unsized.items()))}
-        held, shown = _held_sentence(plan, holders), [each for each in tables if each.rows]
+        held = _held_sentence(plan, holders) or self._all_busy(plan)
+        shown = [each for each in tables if each.rows]
         return StepResult(f"{_removed_sentence(plan)} {held}".strip(), "", data, shown, headline=held)
+
+    def _all_busy(self, plan: Plan) -> str:
+        if plan.removed or not plan.kept:
+            return ""
+        return f"No node is below the threshold of {self.utilization_threshold:.0%}; a higher one may free some."
 
     def _nodes(self, sim: Simulation) -> list[str]:
         known, selector, nodes = sim.fleet.groups(), selector_in(self.selector), list(sim.cluster.nodes)
