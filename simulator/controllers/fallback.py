@@ -1,4 +1,4 @@
-"""After all spot capacity is gone: what it would have taken to keep one replica of each workload on demand."""
+"""After spot capacity is gone: what it would have taken to keep one replica of each workload on demand."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from simulator.controllers.autoscaler import scale_up
 from simulator.controllers.blueprints import copy_of
+from simulator.controllers.nodes import change_node, set_cordon
 from simulator.controllers.simulation import Simulation
 from simulator.controllers.workloads import WorkloadId
 from simulator.kube.node import Node
@@ -30,6 +31,8 @@ def on_demand_fallback(sim: Simulation, down: Collection[WorkloadId]) -> Fallbac
             sim.set_controller(key, None)
         for pod in cluster.pending():  # they would take the room
             sim.delete(pod)
+        for node in [node for node in cluster.nodes if node.is_spot and not node.is_down]:
+            change_node(sim, node.name, set_cordon)
         wanted = sorted(each for each in down if each in models)
         kept = {each: sim.create(copy_of(cluster, models[each]), in_turn=False).key for each in wanted}
         sim.settle()

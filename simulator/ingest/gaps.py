@@ -9,6 +9,7 @@ from simulator.kube.kinds import is_kept
 from simulator.kube.meta import KubeObject, OwnerRef
 from simulator.kube.node import Node
 from simulator.kube.pod import Pod
+from simulator.kube.storage import CSIDriver
 
 Objects = dict[str, list[KubeObject]]
 
@@ -51,7 +52,7 @@ def gaps(pods: list[Pod], objects: Objects, kinds: frozenset[str], all_namespace
     if not all_namespaces:
         yield from _few_namespaces(pods, objects, kinds)
     yield from _trimmed(pods, objects)
-    yield from _missing_kinds(kinds, has_claims="PersistentVolumeClaim" in objects)
+    yield from _missing_kinds(kinds | _needless_kinds(objects), has_claims="PersistentVolumeClaim" in objects)
     yield from _absent_owners(pods, objects)
     yield from _absent_claims(pods, objects)
 
@@ -62,6 +63,12 @@ def _plural(kind: str) -> str:
 
 def _pods(count: int, singular: str, plural: str) -> str:
     return f"1 pod {singular}" if count == 1 else f"{count:,} pods {plural}"
+
+
+def _needless_kinds(objects: Objects) -> set[str]:
+    """The scheduler reads storage capacities only for a driver that says it publishes them."""
+    drivers = [each for each in objects.get("CSIDriver", []) if isinstance(each, CSIDriver)]
+    return {"CSIStorageCapacity"} if drivers and not any(each.spec.storage_capacity for each in drivers) else set()
 
 
 def _missing_kinds(kinds: frozenset[str], has_claims: bool) -> Iterator[str]:

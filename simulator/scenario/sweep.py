@@ -114,4 +114,17 @@ def as_sweep(worst: RunResult, sweep: Sweep, variants: list[Variant]) -> None:
     elsewhere = {what for variant in variants for what in variant.not_modelled} - {g.what for g in worst.not_modelled}
     worst.not_modelled += [Gap(what, []) for what in sorted(elsewhere)]
     worst.sweep = SweepResult(sweep.label or sweep.field or sweep.each, variants)
-    worst.verdict = f"{lead} Worst is {variants[0].name}. {worst.verdict}"
+    worst.verdict = f"{lead} Worst is {variants[0].name}. {_turning_point(sweep, variants)}{worst.verdict}"
+
+
+def _turning_point(sweep: Sweep, variants: list[Variant]) -> str:
+    """For a sweep over numbers that are fine up to some value, and in trouble from the next on."""
+    if not sweep.values or not all(type(value) in (int, float) for value in sweep.values):
+        return ""
+    fine, troubled = (
+        sorted((each.name for each in variants if (each.outcome == "problem") == bad), key=float)
+        for bad in (False, True)
+    )
+    if not (fine and troubled and float(fine[-1]) < float(troubled[0])):
+        return ""
+    return f"It holds at {fine[-1]}, and no longer at {troubled[0]}. "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from itertools import zip_longest
 
 from simulator.scenario.collect import share_kept
 from simulator.scenario.result import Outcome, RunResult
@@ -17,13 +18,22 @@ def judge(result: RunResult) -> tuple[Outcome, str]:
     problems, cautions = _problems(result), _cautions(result)
     failed = [check.message for check in result.expectations if not check.passed]
     facts = _facts(result, bool(problems))
-    latest = {step.step: step.headline for step in result.steps}
-    headlines = [each for each in latest.values() if each not in facts]
+    headlines = [each for each in _headlines(result) if each not in facts]
     parts = [*problems[:2], facts, _own_saving(result), *headlines, *cautions]
     if failed:
         parts.append(f"Fails on {listed(failed, 2)}")
     outcome: Outcome = "problem" if problems or failed else "warning" if cautions else "ok"
     return outcome, " ".join(sentence(part) for part in parts if part)
+
+
+def _headlines(result: RunResult) -> list[str]:
+    """Of the last step of each kind. Room counted early on has since been used by the later steps."""
+    latest = {}
+    for step, following in zip_longest(result.steps, result.steps[1:]):
+        latest[step.step] = text = step.headline
+        if step.step == "capacity" and following:
+            latest[step.step] = f"Before the {following.step} step, {text[:1].lower()}{text[1:]}"
+    return list(latest.values())
 
 
 def _problems(result: RunResult) -> list[str]:

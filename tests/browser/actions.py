@@ -42,7 +42,7 @@ def fill(scope, **fields):
 
 
 def start_from(scope, choice):
-    scope.get_by_role("combobox", name="to start from").select_option(label=choice)
+    scope.get_by_role("combobox", name="to start from").first.select_option(label=choice)
 
 
 def more_options(scope):

@@ -33,10 +33,19 @@ def test_a_full_reclaim_says_what_keeps_one_of_each_alive(objects, nodes, homele
     assert result.summary.nodes_added == 0
 
 
-def test_losing_some_spot_nodes_is_an_ordinary_outage():
-    objects = [*cluster(1, *apps("a", 2)), a_node("s1", 1, group="spot", labels=SPOT)]
+def test_spot_nodes_that_are_left_are_no_fallback():
+    objects = [
+        *cluster(1, *apps("a", 2)),
+        a_node("s1", 2, group="other", labels={"eks.amazonaws.com/capacityType": "SPOT"}),
+    ]
 
-    assert "onDemandFallback" not in run(objects, {"fail": {"nodes": ["s0"]}}).steps[0].data
+    assert run(objects, MOVE, {"fail": {"nodes": ["s0"]}}).steps[1].data["onDemandFallback"]["homeless"] == [
+        "default/a"
+    ]
+
+
+def test_losing_an_on_demand_node_too_is_an_ordinary_outage():
+    assert "onDemandFallback" not in run(cluster(1, *apps("a", 2)), {"fail": {"zone": "a"}}).steps[0].data
 
 
 def test_a_rollout_that_had_finished_is_not_blamed_for_the_outage():

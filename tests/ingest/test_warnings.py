@@ -30,6 +30,14 @@ def test_a_whole_dump_has_no_warnings():
     assert snapshot_of([CLUSTER, mirror, finished, *covering()]).warnings == ()
 
 
+@pytest.mark.parametrize("publishes", [True, False])
+def test_storage_capacities_are_missed_only_if_a_driver_publishes_them(publishes):
+    driver = an_object("CSIDriver", "disk", spec={"storageCapacity": publishes})
+    objects = [CLUSTER, an_object("PersistentVolumeClaim", "c"), driver, *covering("CSIStorageCapacity")]
+
+    assert any("no CSIStorageCapacities" in each for each in snapshot_of(objects).warnings) == publishes
+
+
 CLAIM = [{"name": "data", "persistentVolumeClaim": {"claimName": "data-0"}}]
 GAPS = {
     "budgets": (

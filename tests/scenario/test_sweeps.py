@@ -55,6 +55,15 @@ def test_the_table_counts_every_workload_that_reaches_zero():
     assert sweep_table(result).rows[0][-1].endswith("default/app-02 and 22 more.")
 
 
+@pytest.mark.parametrize(("values", "said"), [([8, 2, 4, 5], True), ([5, 8], False), ([1, 2], False)])
+def test_a_sweep_over_numbers_says_where_it_stops_holding(values, said):
+    sweep = {"each": "value", "field": "steps[0].scale.factor", "values": values}
+
+    verdict = run([a_node("n0"), *an_app("web", 1, ["n0"])], {"scale": {"factor": 1}}, sweep=sweep).verdict
+
+    assert ("It holds at 4, and no longer at 5." in verdict, "It holds" in verdict) == (said, said)
+
+
 def test_any_split_merges_to_the_same_result():
     snapshot = snapshot_of(CLUSTER)
     scenario = parse_scenario(a_scenario({"drain": {}}, *AFTERWARDS[1], sweep={"each": "node"}))

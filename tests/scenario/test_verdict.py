@@ -92,3 +92,11 @@ def test_smaller_requests_that_free_no_node_say_why():
     result = run(objects, shrink, smaller, shrink, nodeGroups=[{"name": "general", "pricePerHour": 1}])
 
     assert "the steps after it save nothing. No node is below the threshold of 50%" in result.verdict
+
+
+def test_room_counted_before_a_release_is_not_read_as_room_beside_it():
+    web = a_workload("web", 1, 2)
+
+    result = run(TWO, {"capacity": {"manifests": [web]}}, apply(web))
+
+    assert result.verdict.startswith("It fits: 2 pods placed. Before the apply step, 12 more replicas of default/web")

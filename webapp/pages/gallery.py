@@ -62,7 +62,7 @@ def _sweep(each: str) -> Callable[[Hints], Document]:
 
 def _growth(hints: Hints) -> Document:
     """A large cluster grows by smaller shares, and takes longer to try."""
-    values = [1.1, 1.25, 1.5] if hints.pods > _MANY_PODS and not hints.workload else [1.5, 2, 3, 4]
+    values = [1.1, 1.25, 1.5] if hints.pods > _MANY_PODS and not hints.workload else [1.1, 1.25, 1.5, 2, 3]
     return {"sweep": {"each": "value", "field": "steps[0].scale.factor", "values": values}}
 
 
@@ -143,7 +143,7 @@ QUESTIONS = [
         lambda h: [
             _DOWN,
             {"patch": _given(namespace=h.namespace, nodeSelector=_ON_SPOT, tolerations=[_SPOT_TAINT], atOnce=True)},
-            _UP, _DOWN, {"fail": {"group": "spot"}},
+            _UP, _DOWN, {"fail": {"spot": True}},
         ],
         _spot_twin,
     ),

@@ -104,6 +104,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     lead, *rest = _sentences(result)
     acts = run_figures.changes_the_cluster(result)
     shows_map = acts and result.nodes
+    tabs = _contents(result, bool(views["problems"]), acts, bool(views["evictions"]))
     scenario = to_yaml(run.scenario_document) if len(run.scenario_json) < _LONGEST_SCENARIO_SHOWN else ""
     context |= _fit_context(request, result, link) | {
         "result": result,
@@ -117,7 +118,8 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "flow": run_figures.eviction_flow(result),
         "sweep_chart": run_figures.sweep_chart(result),
         "scenario_text": scenario,
-        "tabs": _contents(result, bool(views["problems"]), acts, bool(views["evictions"])),
+        "tabs": tabs,
+        "section_templates": [f"runs/sections/{tab.url.removeprefix('#')}.html" for tab in tabs],
     }
     every_table: list[TableView] = [
         view for each in (*views.values(), *(step.tables for step in steps)) for view in each
@@ -134,13 +136,16 @@ def _sentences(result: RunResult) -> list[str]:
 
 
 def _contents(result: RunResult, problems: bool, acts: bool, evictions: bool) -> list[Link]:
+    """The sections, in order. Where manifests were applied and nothing else moved, their fit is the answer."""
+    fit_first = not result.evictions and any(step.step == "apply" for step in result.steps)
     sections = [
         ("Variants", "variants", result.sweep and len(result.sweep.variants)),
         ("Blockers and rollouts", "problems", problems),
+        ("Per-node fit", "fit", bool(result.fit) and fit_first),
         ("Nodes and cost", "nodes", acts),
         ("Steps", "steps", len(result.steps)),
         ("Evictions and availability", "moves", evictions),
-        ("Per-node fit", "fit", bool(result.fit)),
+        ("Per-node fit", "fit", bool(result.fit) and not fit_first),
         ("Assumptions", "assumptions", True),
     ]
     return [
@@ -158,8 +163,10 @@ def _fit_context(request: HttpRequest, result: RunResult, link: Linker) -> dict[
     number, fit = next((each for each in numbered if each[0] == number_in(request.GET.get("fit"))), usual)
     choices = []
     for each, entry in numbered:
-        moment = f"Step {entry.step}: {result.steps[entry.step - 1].step}" if entry.step else "Before the first step"
-        if entry.step is None:
+        moment = "Before the first step"
+        if entry.step:
+            moment = f"Step {entry.step}: {STEPS[result.steps[entry.step - 1].step].title}"
+        elif entry.step is None:
             moment = "Pending already" if entry.pod in was_pending else "Still pending at the end"
         choices.append({"number": each, "moment": moment, "fit": entry})
     grids = fit_grids(request, fit.nodes, fit.node, fit.feasible, fit.total, fit.reasons, link)

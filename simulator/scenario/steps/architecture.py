@@ -91,7 +91,7 @@ class Architecture(WorkloadStep):
         by_team: dict[str, list[Sorted]] = {}
         for each in found:
             by_team.setdefault(teams[each.workload], []).append(each)
-        return StepResult(summary, problem, data, _tables(by_team, blockers, before, after))
+        return StepResult(summary, problem, data, _tables(by_team, blockers, before, after), headline=summary)
 
     def _new_node(self, sim: Simulation) -> Node | None:
         if not self.group:

@@ -62,15 +62,14 @@ class Defragment(Step):
         effort = counted(len(moves), "move")
         if not found.stuck:
             where = listed(sorted({pod.node for pod in found.started}))
-            return StepResult(
-                f"{counted(len(pods), 'pod')} can start on {where} after {effort}. {lead}", "", data, tables
-            )
+            summary = f"{counted(len(pods), 'pod')} can start on {where} after {effort}. {lead}"
+            return StepResult(summary, "", data, tables, headline=summary)
         problem = (
             f"Found no way to start {found.stuck.key} within {counted(self.max_moves, 'move')}, so nothing was moved"
         )
         if found.started:
             problem += f"; with {effort}, only {len(found.started)} of {len(pods)} pods would start"
-        return StepResult(lead, f"{problem}: {found.reason}", data, tables)
+        return StepResult(lead, f"{problem}: {found.reason}", data, tables, headline=lead)
 
     def _qualified(self, name: str) -> str:
         return name if "/" in name else f"{self.namespace}/{name}"

@@ -37,18 +37,13 @@ class Fail(NodeStep):
             data={"nodes": names, "stranded": [pod.key for pod in stranded]},
             tables=[stays] if stranded else [],
         )
-        if names and _was_all_spot(sim, names):
+        if names and all(sim.cluster.nodes[name].is_spot for name in names):
             _add_fallback(result, sim, [each for each in hit if not any(map(serves, sim.workloads.pods(each)))])
         return result
 
 
 def _is_service(pod: Pod) -> bool:
     return serves(pod) and pod.owner is not None and not (pod.is_daemon or pod.is_mirror or pod.owner.kind == "Job")
-
-
-def _was_all_spot(sim: Simulation, names: list[str]) -> bool:
-    nodes = sim.cluster.nodes
-    return all(nodes[name].is_spot for name in names) and all(node.is_down for node in nodes if node.is_spot)
 
 
 def _add_fallback(result: StepResult, sim: Simulation, down: list[WorkloadId]) -> None:
