@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -51,7 +51,7 @@ def _time_follow_ups(session: requests.Session, site: str, pod_page: str, snapsh
     token = next(value for name, value in session.cookies.get_dict().items() if "csrf" in name)
     headers = {"HX-Request": "true", "X-CSRFToken": token or ""}
     form = {"snapshot": snapshot, "spec.steps[0]:key": "drain", "spec.steps[0].drain.zone": "zone-a"}
-    calls = {
+    calls: dict[str, Callable[[], requests.Response]] = {
         "first pod answer s": lambda: session.get(site + pod_page, headers=headers),
         "pod answer s": lambda: session.get(site + pod_page, headers=headers),
         "match count s": lambda: session.post(f"{site}/scenarios/matches/0/", form, headers=headers),

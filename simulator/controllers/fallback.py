@@ -6,11 +6,15 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from simulator.controllers.autoscaler import scale_up
-from simulator.controllers.blueprints import copy_of
+from simulator.controllers.blueprints import Blueprint, blueprint
+from simulator.controllers.fleet import Group
 from simulator.controllers.nodes import change_node, set_cordon
 from simulator.controllers.simulation import Simulation
 from simulator.controllers.workloads import WorkloadId
 from simulator.kube.node import Node
+from simulator.kube.pod import Pod
+
+_PLACEMENT = ("nodeSelector", "affinity")
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,10 +26,11 @@ class Fallback:
 
 
 def on_demand_fallback(sim: Simulation, down: Collection[WorkloadId]) -> Fallback:
-    """Each replica is as the snapshot has it, so without whatever an earlier step did to tie it to spot nodes."""
+    """Each replica chooses its nodes as it does in the snapshot, before any step tied it to spot. None preempts."""
     cluster, fleet = sim.cluster, sim.fleet
-    models = {sim.workloads.of(pod): pod for pod in [*cluster.pending(), *cluster.snapshot.pods] if pod.active}
-    groups = [name for name, nodes in fleet.at_start.items() if not all(node.is_spot for node in nodes)]
+    originals = {sim.workloads.of(pod): pod for pod in cluster.snapshot.pods if pod.active}
+    waiting = {sim.workloads.of(pod): pod for pod in cluster.pending()}
+    groups = [name for name, group in fleet.groups().items() if _is_on_demand(sim, group)]
     with cluster.fork():
         for key in list(sim.controllers):
             sim.set_controller(key, None)
@@ -33,8 +38,10 @@ def on_demand_fallback(sim: Simulation, down: Collection[WorkloadId]) -> Fallbac
             sim.delete(pod)
         for node in [node for node in cluster.nodes if node.is_spot and not node.is_down]:
             change_node(sim, node.name, set_cordon)
-        wanted = sorted(each for each in down if each in models)
-        kept = {each: sim.create(copy_of(cluster, models[each]), in_turn=False).key for each in wanted}
+        kept = {
+            each: sim.create(_replica(sim, waiting[each], originals.get(each)), in_turn=False).key
+            for each in sorted(waiting.keys() & set(down))
+        }
         sim.settle()
         if groups:
             scale_up(sim, pods=set(kept.values()), groups=groups)
@@ -42,3 +49,17 @@ def on_demand_fallback(sim: Simulation, down: Collection[WorkloadId]) -> Fallbac
         hosts = {workload: name for workload, name in hosts.items() if name and not cluster.nodes[name].is_spot}
         used = [cluster.nodes[name] for name in sorted(set(hosts.values()))]
     return Fallback([node for node in used if node.name not in cluster.nodes], sorted(set(down) - hosts.keys()))
+
+
+def _is_on_demand(sim: Simulation, group: Group) -> bool:
+    return (
+        group.has_template and bool(group.zones) and not sim.fleet.template(group.name, group.zones[0]).node().is_spot
+    )
+
+
+def _replica(sim: Simulation, pod: Pod, original: Pod | None) -> Blueprint:
+    document, earlier = pod.document(), (original or pod).document()["spec"]
+    spec = {key: value for key, value in document["spec"].items() if key not in _PLACEMENT}
+    document["spec"] = spec | {key: earlier[key] for key in _PLACEMENT if key in earlier}
+    document["spec"] |= {"priority": 0, "priorityClassName": "", "preemptionPolicy": "Never"}
+    return blueprint(sim.cluster, document, copy=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from simulator.cluster import Note
+from simulator.controllers.workloads import WorkloadId
 from simulator.kube.pod import Pod
 
 
@@ -33,9 +34,9 @@ class NodeMarked(Note, frozen=True):
 
 
 class Shortcut(Note, frozen=True):
-    """Opens or closes a stretch of the log that only leads to an end state: the cluster is never really so."""
+    """Until the next such note, the log only leads these workloads to an end state: they are never really so."""
 
-    opens: bool
+    workloads: frozenset[WorkloadId] = frozenset()
 
 
 class Assumed(Note, frozen=True):

@@ -151,7 +151,7 @@ def roll_out(sim: Simulation, manifests: list[Document], at_once: bool) -> None:
     restarts = []
     if at_once:
         sim.assume("A patch applied at once shows where it ends, and not the replicas that are down on the way there.")
-        sim.cluster.note(Shortcut(opens=True))
+        sim.cluster.note(Shortcut(frozenset(map(id_of, manifests))))
     for manifest in manifests:
         sim.pulse()
         workload = id_of(manifest)
@@ -168,7 +168,9 @@ def roll_out(sim: Simulation, manifests: list[Document], at_once: bool) -> None:
                 sim.assume("A running Job starts over with the patched template, with as many pods as it has now.")
                 rollout = replace(rollout, replicas=len(old))
             sim.ensure_room(rollout.replicas - len(old))
-            sim.cluster.note(Rolled(workload, rollout.revision, "Recreate", len(old), tuple(carried)))
+            sim.cluster.note(
+                Rolled(workload, rollout.revision, "at once" if at_once else "Recreate", len(old), tuple(carried))
+            )
             for pod in old:
                 sim.delete(pod)
             restarts.append(replace(rollout, strategy=Strategy("Recreate")))
@@ -179,4 +181,4 @@ def roll_out(sim: Simulation, manifests: list[Document], at_once: bool) -> None:
             sim.set_controller(rollout.workload, None)
     sim.settle()
     if at_once:
-        sim.cluster.note(Shortcut(opens=False))
+        sim.cluster.note(Shortcut())

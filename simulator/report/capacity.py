@@ -11,11 +11,11 @@ from simulator.scenario.capacity import (
     WorkloadCapacity,
     growth_cells,
     headroom_tables,
-    monthly,
     shown,
 )
 from simulator.scenario.result import Gap
 from simulator.scenario.tables import Cell, ColumnKind, Table, table
+from simulator.scenario.words import monthly
 
 _TITLE = "How many more fit?"
 

@@ -33,8 +33,9 @@ class Report:
         self.sections += [each for each in sections if (each.rows if isinstance(each, Table) else each.items)]
 
     def add_caveats(self, gaps: list[Gap], warnings: list[str], assumptions: list[str] | None = None) -> None:
+        unknowns = [gap.what + f" ({listed(gap.pods)})" * bool(gap.pods) for gap in gaps]
         self.add(
-            Bullets("Not modelled", [gap.what + f" ({listed(gap.pods)})" * bool(gap.pods) for gap in gaps]),
+            Bullets("Not modelled", unknowns or ["Nothing was met that is known not to be modelled."]),
             Bullets("Assumptions", assumptions or []),
             Bullets("About the snapshot", warnings),
         )

@@ -6,12 +6,17 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
-from simulator.report.layout import Bullets, Report
+from simulator.report.layout import MOST_ROWS, Bullets, Report
 from simulator.scenario.result import RunResult
 from simulator.scenario.tables import Cell, ColumnKind, Table, table
 from simulator.scenario.words import listed, monthly, sentences
 
 T = TypeVar("T")
+PENDING, LOST = "Still pending", "Not replaced"
+ONLY_LIKELY = (
+    "Destinations are likely, not certain: the real scheduler breaks ties at random, "
+    "and samples the nodes of a large cluster."
+)
 
 
 def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
@@ -31,7 +36,7 @@ def sweep_table(result: RunResult) -> Table:
     for each in result.sweep.variants if result.sweep else ():
         s = each.summary
         counts = [s.evicted, s.rescheduled, s.on_new_nodes, s.pending - s.pending_before, s.blocked, s.nodes_added]
-        why = sentences(each.verdict)[0] if each.outcome == "problem" else ""
+        why = _first_problem(each.verdict) if each.outcome == "problem" else ""
         down = f"Reach zero: {listed(each.down, unnamed=each.more_down)}." if each.down else ""
         outcome = each.outcome if each.passed else "fails"
         cost = None if s.cost_before is None or s.cost_after is None else s.cost_after - s.cost_before
@@ -40,6 +45,11 @@ def sweep_table(result: RunResult) -> Table:
     columns: dict[str, ColumnKind] = {"Variant": "text", "Outcome": "text", **dict.fromkeys(numbers, "number")}
     columns |= {"Cost change a month": "money", "Lowest availability": "percent", "What goes wrong": "text"}
     return table("Variants, worst first", columns, rows, "The rest of this report describes the first.")
+
+
+def _first_problem(verdict: str) -> str:
+    first, *rest = sentences(verdict)
+    return " ".join([first, *(each for each in rest[:1] if each.startswith("For "))])
 
 
 def groups_table(result: RunResult) -> Table:
@@ -113,6 +123,14 @@ def evictions_table(result: RunResult) -> Table:
     )
 
 
+def each_eviction_table(result: RunResult) -> Table:
+    rows: list[list[Cell]] = [
+        [e.pod, e.source, e.to or (PENDING if e.replacement else LOST), e.cause + f": {e.detail}" * bool(e.detail)]
+        for e in result.evictions
+    ]
+    return table("Each eviction", {"Pod": "pod", "From": "node", "Likely to": "node", "Cause": "text"}, rows)
+
+
 def losses_table(result: RunResult) -> Table:
     groups = grouped(result.lost, lambda each: (each.what, each.workload, each.detail))
     groups.sort(key=lambda group: group[0].what != "pod")
@@ -158,7 +176,9 @@ def rollouts_table(result: RunResult) -> Table:
                 r.updated,
                 r.wanted,
                 r.old,
-                f"stalled: {r.reason}" if r.stalled else "done",
+                f"stalled: {r.reason}"
+                if r.stalled
+                else "done" + "; some pods have gone since" * (r.updated < r.wanted),
                 ", ".join(r.carried_over),
             ]
             for r in sorted(result.rollouts, key=lambda each: not each.stalled)
@@ -183,7 +203,10 @@ def run_report(result: RunResult) -> Report:
         *(each for step in result.steps for each in step.tables),
         availability_table(result),
         evictions_table(result),
+        *([each_eviction_table(result)] if len(result.evictions) <= MOST_ROWS else []),
         pending_table(result, before=True),
     )
-    report.add_caveats(result.not_modelled, result.warnings, result.assumptions)
+    report.add_caveats(
+        result.not_modelled, result.warnings, [ONLY_LIKELY] * bool(result.summary.placed) + result.assumptions
+    )
     return report

@@ -163,7 +163,10 @@ def _static_pods(cluster: Cluster) -> dict[str, list[str]]:
 
 def _runs_elsewhere(cluster: Cluster, static: Pod) -> bool:
     """A node's own kube-proxy rightly goes with it; the only etcd does not."""
-    return any(serves(cluster.pods.get(key)) for key in _static_pods(cluster).get(_static_name(static), ()))
+    alike = _static_pods(cluster).get(_static_name(static), [])
+    return len(alike) >= max(2, len(cluster.snapshot.objects.get("Node", ()))) or any(
+        serves(cluster.pods.get(key)) for key in alike
+    )
 
 
 def share_kept(each: Availability) -> float:

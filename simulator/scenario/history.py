@@ -48,14 +48,14 @@ class History:
         self.readiness: dict[WorkloadId, Readiness] = {}
         self.unready: dict[str, None] = {}
         """Pods that, at some point, were changed and had a node without being ready."""
-        self._in_shortcut = False
+        self._in_shortcut = frozenset[WorkloadId]()
         self._landed: dict[int, str] = {}
         self._successors: dict[int, Pod | None] = {}
         for position, entry in enumerate(sim.cluster.log[start:], start):
             if isinstance(entry, Change):
                 self._read_change(entry, position)
             elif isinstance(entry, Shortcut):
-                self._in_shortcut = entry.opens
+                self._in_shortcut = entry.workloads
                 for readiness in self.readiness.values():
                     readiness.observe(position)
             else:
@@ -91,9 +91,9 @@ class History:
         if after is not None and pod.node and not pod.ready:
             self.unready[pod.key] = None
         if step := serves(after) - serves(before):
-            readiness = self.readiness.setdefault(self._sim.workloads.of(pod), Readiness())
+            readiness = self.readiness.setdefault(workload := self._sim.workloads.of(pod), Readiness())
             readiness.now += step
-            if not self._in_shortcut:
+            if workload not in self._in_shortcut:
                 readiness.observe(position)
 
     def _read_note(self, note: object) -> None:

@@ -40,8 +40,10 @@ class PatchReport:
         summary = f"Patched {counted(len(self.patched), 'workload')}" + f": {listed(amounts)}" * bool(amounts) + "."
         if self.skipped:
             summary += f" Left {len(self.skipped):,} alone."
-        if self.unused_rows:
-            summary += f" Could not use {counted(len(self.unused_rows), 'row')} of the recommendations."
+        unused = f"Could not use {counted(len(self.unused_rows), 'row')} of the recommendations." * bool(
+            self.unused_rows
+        )
+        summary = f"{summary} {unused}".strip()
         data = {
             "workloads": [workload.key for workload in self.patched],
             "requestChange": {"cpuMillicores": change[CPU], "memoryBytes": change[MEMORY]},
@@ -49,7 +51,7 @@ class PatchReport:
             "unusedRows": [{"line": row.line, "reason": reason} for row, reason in self.unused_rows],
             "unportedDaemonSets": [workload.key for workload in self.unported_daemons],
         }
-        return StepResult(summary, data=data, tables=[each for each in self._tables(sim) if each.rows])
+        return StepResult(summary, data=data, tables=[each for each in self._tables(sim) if each.rows], headline=unused)
 
     def _tables(self, sim: Simulation) -> list[Table]:
         def reasons(title: str, found: dict[WorkloadId, str], note: str = "") -> Table:

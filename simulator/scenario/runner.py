@@ -21,7 +21,7 @@ from simulator.scenario.node_states import Baseline
 from simulator.scenario.result import RunResult, StepResult, Variant
 from simulator.scenario.schema import Scenario
 from simulator.scenario.step import Context
-from simulator.scenario.sweep import Case, as_sweep, cases_of, merged, shared_steps, variant_of
+from simulator.scenario.sweep import Case, as_sweep, cases_of, merged, shared_steps, value_cases, variant_of
 from simulator.scenario.verdict import judge
 
 DEFAULT_DETAIL = 2_000
@@ -71,11 +71,16 @@ class _Run:
                 self.report(position / len(steps), f"Step {position + 1} of {len(steps)}: {step.title}")
             self._recorder.begin_step(position + 1)
             try:
-                results.append(step.run(Context(self.sim, case.nodes)))
+                results.append(step.run(Context(self.sim, case.nodes(self.sim), is_first=not position)))
             except InputError as error:
                 raise error.within(field=f"spec.steps[{position}].{step.key}") from None
             results[-1].step = step.key
         return results
+
+    def branch(self) -> tuple[list[StepResult], list[Case]]:
+        """Takes the steps that a sweep's variants share. Returns their results, and the variants."""
+        shared = self.take_steps(Case("", self._scenario), (), shared_steps(self._scenario), announce=False)
+        return shared, cases_of(self.sim, self._scenario)
 
     def play(self, case: Case, done: Sequence[StepResult] = (), announce: bool = True) -> RunResult:
         results = self.take_steps(case, done, len(case.scenario.steps), announce)
@@ -105,18 +110,17 @@ def run_scenario(
     """
     start = time.perf_counter()
     with rare_collections():
-        case = Case("", scenario)
         if scenario.spec.sweep:
             if variants is None:
                 variants = run_variants(snapshot, scenario, progress=lambda share, text: progress(0.95 * share, text))
-            cases = {each.name: each for each in cases_of(start_simulation(snapshot, scenario), scenario)}
-            variants = merged(variants, list(cases))
-            case = cases[variants[0].name]
-        worst: Progress = lambda share, text: progress(0.95, f"Looking into {case.name}")  # noqa: E731
-        run = _Run(snapshot, scenario, worst if variants else progress, max(1, detail))
-        result = run.play(case)
-        if variants and scenario.spec.sweep:
-            as_sweep(result, scenario.spec.sweep, list(variants))
+            run = _Run(snapshot, scenario, lambda *_: progress(0.95, "Looking into the worst"), max(1, detail))
+            shared, cases = run.branch()
+            ranked = merged(variants, [case.name for case in cases])
+            result = run.play(next(case for case in cases if case.name == ranked[0].name), shared)
+            as_sweep(result, scenario.spec.sweep, ranked)
+        else:
+            run = _Run(snapshot, scenario, progress, max(1, detail))
+            result = run.play(Case("", scenario))
     result.seconds.simulate = round(time.perf_counter() - start, 4)
     for entry in read_journal(run.sim.cluster) if journal else ():
         assert journal
@@ -124,8 +128,12 @@ def run_scenario(
     return result
 
 
-def variant_names(snapshot: Snapshot, scenario: Scenario) -> list[str]:
-    return [case.name for case in cases_of(start_simulation(snapshot, scenario), scenario)]
+def variant_names(snapshot: Snapshot, scenario: Scenario, progress: Progress = no_progress) -> list[str]:
+    assert scenario.spec.sweep
+    if scenario.spec.sweep.each == "value":
+        return [case.name for case in value_cases(scenario)]
+    with rare_collections():
+        return [case.name for case in _Run(snapshot, scenario, progress, detail=0).branch()[1]]
 
 
 def run_variants(
@@ -135,9 +143,9 @@ def run_variants(
     with rare_collections():
         run, variants = _Run(snapshot, scenario, progress, detail=0), []
         wanted = None if names is None else set(names)
-        cases = [case for case in cases_of(run.sim, scenario) if wanted is None or case.name in wanted]
         run.report(0, "Taking the steps that all variants share")
-        shared = run.take_steps(cases[0], (), shared_steps(scenario), announce=False) if cases else []
+        shared, cases = run.branch()
+        cases = [case for case in cases if wanted is None or case.name in wanted]
         for position, case in enumerate(cases):
             run.report(position / len(cases), f"Trying {case.name} ({position + 1} of {len(cases)})")
             with run.sim.cluster.fork():

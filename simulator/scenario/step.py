@@ -28,6 +28,7 @@ class Context:
     sim: Simulation
     swept: tuple[str, ...] | None = None
     """In a sweep over nodes, zones or groups: this variant's nodes."""
+    is_first: bool = True
 
 
 class Step(Strict):

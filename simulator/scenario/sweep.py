@@ -23,35 +23,52 @@ _LONGEST_NAME, _MOST_NAMED = 120, 20
 class Case:
     name: str
     scenario: Scenario
-    nodes: tuple[str, ...] | None = None
+
+    def nodes(self, sim: Simulation) -> tuple[str, ...] | None:
+        """In a sweep over nodes, zones, groups or a label: the variant's nodes, as the cluster now is."""
+        sweep = self.scenario.spec.sweep
+        if sweep is None or sweep.each == "value":
+            return None
+        return (self.name,) if sweep.each == "node" else tuple(_members(sim, sweep).get(self.name, ()))
+
+
+def value_cases(scenario: Scenario) -> list[Case]:
+    sweep = scenario.spec.sweep
+    assert sweep
+    document = scenario_document(scenario)
+    del document["spec"]["sweep"]
+    values = {_name_of(value, number): value for number, value in enumerate(sweep.values, 1)}
+    return [Case(name, parse_scenario(with_value(document, sweep.field, value))) for name, value in values.items()]
 
 
 def cases_of(sim: Simulation, scenario: Scenario) -> list[Case]:
-    sweep = scenario.spec.sweep
+    """Call it once the shared steps are taken, since they may add and remove nodes."""
+    sweep, nodes = scenario.spec.sweep, list(sim.cluster.nodes)
     assert sweep
     if sweep.each == "value":
-        document = scenario_document(scenario)
-        del document["spec"]["sweep"]
-        values = {_name_of(value, number): value for number, value in enumerate(sweep.values, 1)}
-        return [Case(name, parse_scenario(with_value(document, sweep.field, value))) for name, value in values.items()]
-    selector, nodes = selector_in(sweep.selector), list(sim.cluster.nodes)
+        return value_cases(scenario)
+    selector = selector_in(sweep.selector)
     if not (chosen := [node for node in nodes if selector.matches(node.labels)]):
         fix = label_advice(selector, nodes) if nodes else "The snapshot has no nodes."
         raise InputError("matches no node", field="spec.sweep.selector", fix=fix)
+    if not (members := _members(sim, sweep)):
+        fix = suggestion(sweep.label, {key for node in chosen for key in node.labels}, "Labels in use")
+        raise InputError(f"no node has a {sweep.label or sweep.each} label", field="spec.sweep", fix=fix)
+    return [Case(name, scenario) for name in sorted(members)]
+
+
+def _members(sim: Simulation, sweep: Sweep) -> dict[str, list[str]]:
     readers: dict[str, Callable[[Node], str]] = {
         "node": lambda node: node.name,
         "zone": lambda node: node.zone,
         "group": sim.fleet.group_of,
         "label": lambda node: node.labels.get(sweep.label, ""),
     }
-    members: dict[str, list[str]] = {}
-    for node in chosen:
-        if name := readers[sweep.each](node):
+    selector, members = selector_in(sweep.selector), dict[str, list[str]]()
+    for node in sim.cluster.nodes:
+        if selector.matches(node.labels) and (name := readers[sweep.each](node)):
             members.setdefault(name, []).append(node.name)
-    if not members:
-        fix = suggestion(sweep.label, {key for node in chosen for key in node.labels}, "Labels in use")
-        raise InputError(f"no node has a {sweep.label or sweep.each} label", field="spec.sweep", fix=fix)
-    return [Case(name, scenario, tuple(names)) for name, names in sorted(members.items())]
+    return members
 
 
 def shared_steps(scenario: Scenario) -> int:

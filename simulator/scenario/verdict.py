@@ -9,6 +9,8 @@ from simulator.scenario.collect import share_kept
 from simulator.scenario.result import Outcome, RunResult
 from simulator.scenario.words import HOURS_PER_MONTH, a_month, counted, listed, money, sentence
 
+_MOST_HEADLINES = 3
+
 
 def reaching_zero(result: RunResult) -> list[str]:
     return [each.workload for each in result.availability if not share_kept(each)]
@@ -17,8 +19,11 @@ def reaching_zero(result: RunResult) -> list[str]:
 def judge(result: RunResult) -> tuple[Outcome, str]:
     problems, cautions = _problems(result), _cautions(result)
     failed = [check.message for check in result.expectations if not check.passed]
-    facts = _facts(result, bool(problems))
-    headlines = [each for each in _headlines(result) if each not in facts]
+    facts, headlines = _facts(result, bool(problems)), _headlines(result)
+    if not (facts or problems):
+        last = result.steps[-1] if result.steps else None
+        facts = "Nothing changes" if last is None else "" if headlines and not last.headline else last.summary
+    headlines = [each for each in headlines if each not in facts]
     parts = [*problems[:2], facts, _own_saving(result), *headlines, *cautions]
     if failed:
         parts.append(f"Fails on {listed(failed, 2)}")
@@ -27,13 +32,14 @@ def judge(result: RunResult) -> tuple[Outcome, str]:
 
 
 def _headlines(result: RunResult) -> list[str]:
-    """Of the last step of each kind. Room counted early on has since been used by the later steps."""
-    latest = {}
+    """Each is true as its step ends. Later steps use up room that was counted, and change what holds a node."""
+    said = []
     for step, following in zip_longest(result.steps, result.steps[1:]):
-        latest[step.step] = text = step.headline
-        if step.step == "capacity" and following:
-            latest[step.step] = f"Before the {following.step} step, {text[:1].lower()}{text[1:]}"
-    return list(latest.values())
+        if following and step.step == "capacity":
+            said.append(f"Before the {following.step} step, {step.headline[:1].lower()}{step.headline[1:]}")
+        elif step.headline and not (following and step.step == "scaleDown"):
+            said.append(step.headline)
+    return list(dict.fromkeys(said))[:_MOST_HEADLINES]
 
 
 def _problems(result: RunResult) -> list[str]:
@@ -47,7 +53,8 @@ def _problems(result: RunResult) -> list[str]:
     if pending := [each for each in result.pending if not each.pending_before and each.workload not in rolling]:
         workloads = [name for name, _ in Counter(each.workload for each in pending).most_common()]
         cause = _cause(next(each.message for each in pending if each.workload == workloads[0]))
-        problems.append(f"{counted(len(pending), 'pod')} of {listed(workloads, 2)} cannot start: {cause}")
+        whose = f". For {workloads[0]}" * (len({_kinds_of_cause(each.message) for each in pending}) > 1)
+        problems.append(f"{counted(len(pending), 'pod')} of {listed(workloads, 2)} cannot start{whose}: {cause}")
     if stranded := list(dict.fromkeys(each.workload for each in result.stranded)):
         problems.append(
             f"On dead nodes, so not running: {counted(len(result.stranded), 'pod')} of {listed(stranded, 2)}"
@@ -61,6 +68,10 @@ def _problems(result: RunResult) -> list[str]:
 
 def _cause(message: str) -> str:
     return message.partition(" nodes are available: ")[2] or message
+
+
+def _kinds_of_cause(message: str) -> frozenset[str]:
+    return frozenset(part.lstrip("0123456789 ") for part in _cause(message).rstrip(".").split(", "))
 
 
 def _facts(result: RunResult, troubled: bool) -> str:
@@ -78,9 +89,7 @@ def _facts(result: RunResult, troubled: bool) -> str:
     if summary.cost_before is not None and summary.cost_after not in (None, summary.cost_before):
         change = ((summary.cost_after or 0) - summary.cost_before) * HOURS_PER_MONTH
         facts.append(f"{money(abs(change))} a month {'more' if change > 0 else 'saved'}")
-    if facts:
-        return ("" if troubled else "It fits: ") + ", ".join(facts)
-    return "" if troubled else " ".join(step.summary for step in result.steps[-1:]) or "Nothing changes"
+    return "It fits: " * (bool(facts) and not troubled) + ", ".join(facts)
 
 
 def _own_saving(result: RunResult) -> str:

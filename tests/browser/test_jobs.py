@@ -177,7 +177,7 @@ def test_a_standing_headroom_watch_and_why_a_pod_is_pending(demo):
     demo.get_by_role("link", name="accounts/auth").click()
     press(demo, "How many more fit?")
     room = re.search(r"([\d,]+) more replicas of accounts/auth", verdict(demo).inner_text())[1]
-    press(demo, "Save and schedule")
+    press(demo, "Schedule it")
     demo.get_by_label("Name", exact=True).fill("auth headroom")
     demo.get_by_label("Oldest snapshot").fill(str(5 * 365 * 24 * 60))
     press(demo, "Create")

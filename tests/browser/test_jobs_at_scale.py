@@ -133,7 +133,7 @@ def test_a_standing_headroom_watch_and_where_a_pod_fits(bench):
     expect(verdict(bench)).to_contain_text("If it had to be scheduled again")
 
     expect(run_now(bench, "Watch the headroom")).to_contain_text("719 more replicas of team-27/app-746 fit")
-    press(bench, "Save and schedule")
+    press(bench, "Schedule it")
     bench.get_by_label("Oldest snapshot").fill(str(20 * 365 * 24 * 60))
     press(bench, "Create")
     press(bench, "Run now")

@@ -1,7 +1,7 @@
 import pytest
 
 from simulator.kube.node import ZONE
-from tests.builders import a_node, an_app, run, spread
+from tests.builders import a_node, an_app, an_object, run, spread
 
 SPOT = {"karpenter.sh/capacity-type": "spot"}
 RECLAIM = {"fail": {"spot": True}}
@@ -31,6 +31,28 @@ def test_a_full_reclaim_says_what_keeps_one_of_each_alive(objects, nodes, homele
     assert (found["nodes"], found["homeless"]) == (nodes, homeless)
     assert words in result.verdict
     assert result.summary.nodes_added == 0
+
+
+URGENT = [an_object("PriorityClass", "high", value=9), *an_app("a", 3, ["s0"], priority=9, priorityClassName="high")]
+FULL = {"nodeGroups": [{"name": "general", "max": 1}]}
+NO_ROOM = {
+    "it would have to preempt": (cluster(4, URGENT, an_app("db", 2, ["d0"])), MOVE),
+    "its requests were raised": (cluster(4, *apps("a", 1)), {"patch": MOVE["patch"] | {"factor": 6}}),
+}
+
+
+@pytest.mark.parametrize(("objects", "patch"), NO_ROOM.values(), ids=list(NO_ROOM))
+def test_room_that_is_not_there_is_not_promised(objects, patch):
+    patch = {"patch": patch["patch"] | {"name": "a"}}
+
+    assert "No on-demand node takes default/a." in run(objects, patch, RECLAIM, **FULL).verdict
+
+
+def test_an_on_demand_group_without_nodes_counts():
+    objects = [a_node("s0", group="spot", labels=SPOT), *an_app("a", 1, ["s0"])]
+    groups = [{"name": "steady", "instanceType": "m6i.xlarge", "zones": ["b"]}]
+
+    assert "on demand takes 1 more node" in run(objects, RECLAIM, nodeGroups=groups).verdict
 
 
 def test_spot_nodes_that_are_left_are_no_fallback():

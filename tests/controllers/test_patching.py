@@ -248,3 +248,9 @@ def test_a_bad_patch_is_refused_by_field(fields, field):
         patch([NODE, *TWO_CONTAINERS, *an_app("web", 1, ["n0"], namespace="x")], **fields)
 
     assert caught.value.field == f"spec.steps[0].patch{field}"
+
+
+def test_at_once_still_shows_the_downtime_of_those_it_preempts():
+    objects = [a_node("x"), a_node("y", 2), *an_app("web", 1, ["x"], priority=100), *an_app("low", 2, ["x"])]
+
+    assert "Briefly without a ready replica: default/low" in patch(objects, name="web", factor=3, atOnce=True).verdict

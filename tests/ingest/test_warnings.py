@@ -32,7 +32,7 @@ def test_a_whole_dump_has_no_warnings():
 
 @pytest.mark.parametrize("publishes", [True, False])
 def test_storage_capacities_are_missed_only_if_a_driver_publishes_them(publishes):
-    driver = an_object("CSIDriver", "disk", spec={"storageCapacity": publishes})
+    driver = an_object("CSIDriver", "disk", api_version="storage.k8s.io/v1", spec={"storageCapacity": publishes})
     objects = [CLUSTER, an_object("PersistentVolumeClaim", "c"), driver, *covering("CSIStorageCapacity")]
 
     assert any("no CSIStorageCapacities" in each for each in snapshot_of(objects).warnings) == publishes

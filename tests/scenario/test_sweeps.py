@@ -37,7 +37,15 @@ def test_a_variant_equals_a_run_of_its_own(step, later):
     }
 
 
-@pytest.mark.parametrize("earlier", [{"scale": {"factor": 2}}, apply(a_workload("web", 2, 3)), {"scaleDown": {}}])
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        {"scale": {"factor": 2}},
+        apply(a_workload("web", 2, 3)),
+        {"addNodes": {"zone": "a"}},
+        {"upgrade": {"group": "general"}},
+    ],
+)
 def test_steps_taken_once_for_all_variants_give_each_what_it_would_get_alone(earlier):
     variants = run(CLUSTER, earlier, {"fail": {}}, {"scaleUp": {}}, sweep={"each": "zone"}).sweep.variants
     alone = {zone: run(CLUSTER, earlier, {"fail": {"zone": zone}}, {"scaleUp": {}}) for zone in "abc"}
@@ -62,6 +70,21 @@ def test_a_sweep_over_numbers_says_where_it_stops_holding(values, said):
     verdict = run([a_node("n0"), *an_app("web", 1, ["n0"])], {"scale": {"factor": 1}}, sweep=sweep).verdict
 
     assert ("It holds at 4, and no longer at 5." in verdict, "It holds" in verdict) == (said, said)
+
+
+EARLIER = {
+    "added": ({"addNodes": {}}, ["general-new-001", "n0", "n1"]),
+    "removed": ({"removeNodes": {"nodes": ["n1"]}}, ["n0"]),
+    "replaced": ({"upgrade": {"group": "general"}}, ["general-new-001", "general-new-002"]),
+}
+
+
+@pytest.mark.parametrize(("earlier", "names"), EARLIER.values(), ids=list(EARLIER))
+def test_the_nodes_swept_are_those_that_earlier_steps_leave(earlier, names):
+    result = run([a_node("n0"), a_node("n1")], earlier, {"fail": {}}, sweep={"each": "node"})
+
+    assert sorted(each.name for each in result.sweep.variants) == names
+    assert result.steps[1].summary == "Lost 1 node."
 
 
 def test_any_split_merges_to_the_same_result():

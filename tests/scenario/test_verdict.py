@@ -3,7 +3,7 @@
 import pytest
 
 from simulator.kube.pod import MIRROR_ANNOTATION
-from tests.builders import a_node, a_pod, a_workload, an_app, apply, counts, run
+from tests.builders import a_node, a_pod, a_workload, an_app, apart_from, apply, counts, run
 
 TWO = [a_node("n0", 8), a_node("n1", 4)]
 LOSE = {"fail": {"nodes": ["n0"]}}
@@ -100,3 +100,35 @@ def test_room_counted_before_a_release_is_not_read_as_room_beside_it():
     result = run(TWO, {"capacity": {"manifests": [web]}}, apply(web))
 
     assert result.verdict.startswith("It fits: 2 pods placed. Before the apply step, 12 more replicas of default/web")
+
+
+def test_advice_on_limits_leaves_out_what_was_pending_already():
+    objects = [a_node("n0"), a_node("g0", 1, group="gpu"), *an_app("web", 3, ["n0"])]
+    objects += an_app("train", 1, ["g0", None], nodeSelector={"eks.amazonaws.com/nodegroup": "gpu"})
+    groups = [{"name": name, "max": 1} for name in ("general", "gpu")]
+
+    asked, quiet = (
+        run(objects, {"scale": {"name": "web", "replicas": count}}, {"scaleUp": {}}, nodeGroups=groups).verdict
+        for count in (2, 1)
+    )
+
+    assert "Raising group general to 2 nodes would be enough for 1 more pod." in asked
+    assert "gpu" not in asked + quiet
+
+
+def test_one_workloads_cause_is_not_given_for_all():
+    objects = [*TWO, *an_app("big", 7, ["n0"]), *an_app("picky", 1, ["n1"], affinity=apart_from("picky"))]
+
+    assert "cannot start. For default/big: 2 Insufficient cpu" in run(objects, {"scale": {"replicas": 3}}).verdict
+
+
+def test_new_nodes_are_said_to_be_for_somebody():
+    assert "The new node is for default/web." in run(TWO, apply(a_workload("web", 3, 4)), {"scaleUp": {}}).verdict
+
+
+def test_a_static_pod_that_every_node_has_goes_with_its_node():
+    proxies = [a_pod(f"kube-proxy-{name}", 0, name) for name in ("n0", "n1")]
+    for pod in proxies:
+        pod["metadata"]["annotations"] = {MIRROR_ANNOTATION: "1"}
+
+    assert run([*TWO, *proxies], {"fail": {"zone": "a"}}).summary.workloads_down == 0

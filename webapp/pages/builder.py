@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from dataclasses import dataclass
+from itertools import chain, count
 from typing import Any
 
 from django.contrib import messages
@@ -12,6 +13,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST
 
+from simulator.controllers.simulation import Simulation
 from simulator.errors import InputError, RunError
 from simulator.kube.meta import Document
 from simulator.kube.strict import convert_strictly
@@ -19,6 +21,7 @@ from simulator.scenario import parse_scenario, read_scenario, scenario_document
 from simulator.scenario.schema import Metadata, Spec
 from simulator.scenario.step import Context, NodeStep, Step, WorkloadStep
 from simulator.scenario.steps import STEPS
+from simulator.scenario.steps.delete import Delete
 from simulator.scenario.words import counted, listed
 from webapp.accounts.roles import Role, needs
 from webapp.errors import Conflict
@@ -33,7 +36,17 @@ from webapp.pages.common import (
 )
 from webapp.pages.gallery import starting_point
 from webapp.pages.presets import presets
-from webapp.pages.struct_form import MOST_ROWS, Field, declared, edit_rows, fields_of, folded, place_error, read_form
+from webapp.pages.struct_form import (
+    MOST_ROWS,
+    Field,
+    declared,
+    edit_rows,
+    fields_of,
+    folded,
+    in_form_words,
+    place_error,
+    read_form,
+)
 from webapp.pages.suggestions import suggestions
 from webapp.pages.yaml_text import to_yaml
 from webapp.runs.models import Run
@@ -89,7 +102,13 @@ def _start(request: HttpRequest, stored: Scenario | None) -> Document:
         document = original.document
         return document | {"metadata": document["metadata"] | {"name": f"Copy of {original.name}"[:200]}}
     snapshot = chosen_snapshot(request)
-    return starting_point(request.GET, overview_of(snapshot) if snapshot else None)
+    document = starting_point(request.GET, overview_of(snapshot) if snapshot else None)
+    name = document["metadata"]["name"]
+    taken = set(Scenario.objects.filter(name__startswith=name).values_list("name", flat=True))
+    document["metadata"]["name"] = next(
+        each for each in chain([name], (f"{name} {n}" for n in count(2))) if each not in taken
+    )
+    return document
 
 
 def _show(
@@ -120,7 +139,7 @@ def _show(
     fields, loose = [*about, *settings, *(each for card in cards for each in card.fields)], []
     for error in (error for error in errors if not place_error(error, fields)):
         if card := next((card for card in cards if (error.path or error.field).startswith(card.path)), None):
-            card.error = str(error).removeprefix(f"{card.path}.{card.key}: ")
+            card.error = in_form_words(str(error).removeprefix(f"{card.path}.{card.key}: "))
         else:
             loose.append(error)
     widgets = {inner.declared.widget for each in fields for inner in each.walk()}
@@ -172,6 +191,15 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     return redirect(reverse("scenario", args=[stored.pk], query={"snapshot": snapshot.pk} if snapshot else None))
 
 
+def _matched(sim: Simulation, step: Step) -> tuple[str, list[str]]:
+    if isinstance(step, Delete):
+        return "object", [each.key for each in step.targets(sim)]
+    if isinstance(step, WorkloadStep):
+        return "workload", [each.key for each in step.chosen(sim)]
+    assert isinstance(step, NodeStep)
+    return "node", step.chosen(Context(sim))
+
+
 @needs(Role.VIEWER)
 @require_POST
 @explains_refusals
@@ -182,11 +210,9 @@ def matches(request: HttpRequest, position: int) -> HttpResponse:
     if snapshot is None or base is None:
         return HttpResponse()
     try:
-        step = convert_strictly(read_form(base, request.POST, f"spec.steps[{position}].{key}", []), base)
-        assert isinstance(step, NodeStep | WorkloadStep)
+        choice = read_form(base, request.POST, f"spec.steps[{position}].{key}", [])
         with borrowed_simulation(snapshot) as sim:
-            names = step.chosen(Context(sim)) if isinstance(step, NodeStep) else [w.key for w in step.chosen(sim)]
-        noun = "node" if base is NodeStep else "workload"
+            noun, names = _matched(sim, convert_strictly(choice, Delete if key == Delete.key else base))
         failed, text = False, f"Matches {counted(len(names), noun)} in the snapshot: {listed(names)}."
         if not names:
             text = "No nodes chosen yet. In a sweep, this step takes each variant's nodes."

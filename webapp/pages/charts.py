@@ -94,9 +94,9 @@ def trend(title: str, points: Sequence[tuple[str, float, str]], legend: Sequence
     left, right = 14 + 7 * len(_figure(most)), chart.width - 20 - 7 * len(_figure(points[-1][1]))
     step = (right - left - 10) / max(1, len(points) - 1)
     places = [(left + 10 + step * at, 124 - 112 * value / most) for at, (_, value, _) in enumerate(points)]
-    for y, value in ((124, 0), (12, most)):
-        chart.shapes.append(Shape(f"M{left} {y}H{right}", "axis"))
-        chart.write(left - 6, y, _figure(value), "end", "muted")
+    for level, value in ((124, 0), (12, most)):
+        chart.shapes.append(Shape(f"M{left} {level}H{right}", "axis"))
+        chart.write(left - 6, level, _figure(value), "end", "muted")
     chart.shapes.append(Shape("M" + "L".join(f"{x:.1f} {y:.1f}" for x, y in places), "line"))
     every = 1 + int((7 * max(len(name) for name, _, _ in points) + 20) / step)
     for at, ((name, value, signal), (x, y)) in enumerate(zip(points, places, strict=True)):

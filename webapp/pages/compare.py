@@ -7,6 +7,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_GET
 
+from simulator.report.layout import Bullets, Report
+from simulator.report.markdown import markdown
 from webapp.pages.common import explains_refusals, links_into, number_in, usable_snapshots
 from webapp.pages.figures import changes
 from webapp.pages.tables import render_tables, views_of
@@ -46,4 +48,8 @@ def runs(request: HttpRequest) -> HttpResponse:
     done = [run for run in chosen if run.succeeded]
     views = views_of(request, comparison_tables(done), links_into(done[-1].snapshot)) if done else []
     context = {"title": "Compare runs", "runs": chosen, "waiting": any(run.is_active for run in chosen)}
+    verdicts = Bullets("Verdicts", [f"#{run.pk} {run.scenario_name}: {run.verdict}" for run in done])
+    report = Report("Compare runs", f"{len(done)} runs, side by side.", about="Each on its own snapshot")
+    report.add(verdicts, *(view.selected for view in views))
+    context["markdown"] = markdown(report, request.build_absolute_uri())
     return render_tables(request, "runs/compare.html", context, views)

@@ -11,6 +11,8 @@ from django.views.decorators.http import require_GET
 
 from simulator.errors import InputError
 from simulator.kube.quantity import CPU, MEMORY, PODS, describe_amount
+from simulator.report.fit import fit_report
+from simulator.report.markdown import markdown
 from simulator.report.run import grouped, tally
 from simulator.scenario.fit import fit_in
 from simulator.scenario.overview import PodRow, WorkloadRow
@@ -155,7 +157,10 @@ def pending(request: HttpRequest, pk: int) -> HttpResponse:
     columns: dict[str, ColumnKind] = {"Pod": "pod", "Pods like it": "number", "Why": "text", "What would help": "text"}
     rows: list[list[Cell]] = [[group[0].pod, len(group), group[0].message, group[0].hint] for group in alike]
     return _page(
-        request, snapshot, "pending", table("Pending pods", columns, rows, "Open a pod to see every node's answer.")
+        request,
+        snapshot,
+        "pending",
+        table("Pending pods", columns, rows, "Pods that are alike share a row. Open one to see every node's answer."),
     )
 
 
@@ -185,4 +190,5 @@ def pod(request: HttpRequest, pk: int, key: str) -> HttpResponse:
         fit = result.pods[0]
         grids = fit_grids(request, fit.nodes, fit.node, fit.feasible, fit.total, fit.reasons, links_into(snapshot))
         context |= {"fit": fit, "grids": grids, "gaps": result.not_modelled}
+        context["markdown"] = markdown(fit_report(result), request.build_absolute_uri(request.path))
     return render(request, "snapshots/pod.html", context)

@@ -39,6 +39,9 @@ def digest_stats(digest: Digest) -> list[Stat]:
 def changes(old: Digest, new: Digest) -> str:
     steps = {"nodes": new.nodes - old.nodes, "pods": new.pods - old.pods, "pending": new.pending - old.pending}
     parts = [f"{step:+,} {noun.removesuffix('s' * (abs(step) == 1))}" for noun, step in steps.items() if step]
+    for resource in (CPU, MEMORY):
+        if step := new.requested[resource] - old.requested[resource]:
+            parts.append(f"{'+' * (step > 0)}{describe_amount(resource, step)} of {resource} requested")
     if old.cost is not None and new.cost is not None and new.cost != old.cost:
         parts.append(f"{'+' * (new.cost > old.cost)}{a_month(new.cost - old.cost)} a month")
-    return ", ".join(parts) or "the same nodes, pods and cost"
+    return ", ".join(parts) or "the same nodes, pods, requests and cost"

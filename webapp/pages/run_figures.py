@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
+from simulator.report.run import LOST, PENDING
 from simulator.scenario.result import RunResult, StepResult
-from simulator.scenario.tables import Cell, Table, table
 from simulator.scenario.words import a_month, money
 from webapp.pages import charts
 from webapp.pages.parts import Stat
 
-_PENDING, _LOST = "Still pending", "Not replaced"
 _MOST_BANDS, _MOST_BARS = 10, 20
 
 
@@ -33,10 +32,11 @@ def run_stats(result: RunResult) -> list[Stat]:
     else:
         change = s.cost_after - s.cost_before
         cost = f"{'+' * (change > 0)}{a_month(change)}" if change else "unchanged"
+    again = sum(each.to is not None for each in result.evictions)
     earlier = f"and {s.pending_before:,} from before" * bool(s.pending_before)
     outage = "problem" if s.workloads_down else "warning" * (not s.lowest_availability)
     return [
-        Stat("Placed", f"{s.placed:,}"),
+        Stat("Placed", f"{s.placed:,}", f"{s.placed - again:,} new" * (0 < again < s.placed)),
         Stat("Newly pending", f"{new:,}", earlier, "problem" * bool(new)),
         Stat("Evicted", f"{s.evicted:,}", f"{s.rescheduled:,} rescheduled" * bool(s.evicted)),
         Stat("Blocked", f"{s.blocked:,}", signal="problem" * bool(s.blocked)),
@@ -44,14 +44,6 @@ def run_stats(result: RunResult) -> list[Stat]:
         Stat("Nodes", f"{nodes:,}", ", ".join(moves) or "unchanged"),
         Stat("Cost a month", a_month(s.cost_after), cost),
     ]
-
-
-def each_eviction(result: RunResult) -> Table:
-    rows: list[list[Cell]] = [
-        [e.pod, e.source, e.to or (_PENDING if e.replacement else _LOST), e.cause + f": {e.detail}" * bool(e.detail)]
-        for e in result.evictions
-    ]
-    return table("Each eviction", {"Pod": "pod", "From": "node", "Likely to": "node", "Cause": "text"}, rows)
 
 
 def _places(names: Iterable[str], result: RunResult) -> dict[str, str]:
@@ -71,9 +63,9 @@ def eviction_flow(result: RunResult) -> charts.Chart | None:
     sources = _places((each.source for each in result.evictions), result)
     ends = _places((each.to for each in result.evictions if each.to), result)
     moves = Counter(
-        (sources[e.source], ends[e.to] if e.to else _PENDING if e.replacement else _LOST) for e in result.evictions
+        (sources[e.source], ends[e.to] if e.to else PENDING if e.replacement else LOST) for e in result.evictions
     )
-    return charts.flow("Where evicted pods land", moves, {_PENDING: "problem", _LOST: "warning"})
+    return charts.flow("Where evicted pods land", moves, {PENDING: "problem", LOST: "warning"})
 
 
 def sweep_chart(result: RunResult) -> charts.Chart | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 from django.core.paginator import Paginator
@@ -19,7 +20,6 @@ from simulator.scenario.words import sentences
 from webapp.pages import run_figures
 from webapp.pages.charts import Chart
 from webapp.pages.common import (
-    borrowed_simulation,
     explains_refusals,
     links_into,
     number_in,
@@ -38,6 +38,7 @@ from webapp.snapshots.services import overview_of
 from webapp.text import storable
 
 _LONGEST_SCENARIO_SHOWN = 60_000
+_STALE_AFTER = timedelta(days=7)
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +87,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "groups": [tables.groups_table(result)],
         "evictions": [
             tables.losses_table(result), tables.availability_table(result), tables.evictions_table(result),
-            run_figures.each_eviction(result),
+            tables.each_eviction_table(result),
         ],
         "before": [tables.pending_table(result, True)],
     }  # fmt: skip
@@ -111,6 +112,8 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "lead": lead,
         "rest": rest,
         "acts": acts,
+        "only_likely": tables.ONLY_LIKELY,
+        "was_stale": run.created_at - run.snapshot.as_of > _STALE_AFTER,
         "stats": run_figures.run_stats(result),
         "views": views,
         "steps": steps,
@@ -140,11 +143,11 @@ def _contents(result: RunResult, problems: bool, acts: bool, evictions: bool) ->
     fit_first = not result.evictions and any(step.step == "apply" for step in result.steps)
     sections = [
         ("Variants", "variants", result.sweep and len(result.sweep.variants)),
-        ("Blockers and rollouts", "problems", problems),
+        ("Blockers", "problems", problems),
         ("Per-node fit", "fit", bool(result.fit) and fit_first),
         ("Nodes and cost", "nodes", acts),
         ("Steps", "steps", len(result.steps)),
-        ("Evictions and availability", "moves", evictions),
+        ("Evictions", "moves", evictions),
         ("Per-node fit", "fit", bool(result.fit) and not fit_first),
         ("Assumptions", "assumptions", True),
     ]
@@ -185,8 +188,7 @@ def rerun(request: HttpRequest, pk: int) -> HttpResponse:
 @explains_refusals
 def open_variant(request: HttpRequest, pk: int) -> HttpResponse:
     run = _run(pk)
-    with borrowed_simulation(run.snapshot) as sim:
-        scenario = follow_ups.variant_of(run, request.POST.get("variant", ""), sim)
+    scenario = follow_ups.variant_of(run, request.POST.get("variant", ""))
     return redirect(start_run(run.snapshot, scenario, user_of(request)))
 
 

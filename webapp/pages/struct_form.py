@@ -17,6 +17,7 @@ from webapp.pages.common import number_in
 from webapp.pages.controls import AREA, CHECK, NAMES, TEXT, Control, control_for
 
 MOST_ROWS, _SHOWN_IN_A_ROW = 200, 4
+_MISSING = re.compile(r"missing required field (\w+)")
 _ACRONYMS = {
     "hpa": "HPA",
     "cpu": "CPU",
@@ -205,9 +206,18 @@ def edit_rows(document: Document, action: str) -> None:
                 rows.insert(max(0, position + (1 if verb == "down" else -1)), row)
 
 
+def in_form_words(message: str) -> str:
+    """Without the advice that is about writing YAML."""
+    if number := re.match(r"(?i)expected (float|int)( or null)?, got str", message):
+        return "Enter a number." if number[1] == "float" else "Enter a whole number."
+    return re.sub(r" Write it like \w+: .*", "", message)
+
+
 def place_error(error: InputError, fields: list[Field]) -> bool:
     """Put the error beside the innermost field that holds its place, if there is one."""
     place = error.path or error.field
+    if missing := _MISSING.search(str(error)):
+        place = f"{place}.{missing[1]}".lstrip(".")
     holders = [
         f for top in fields for f in top.walk() if place == f.name or place.startswith((f"{f.name}.", f"{f.name}["))
     ]
@@ -216,6 +226,7 @@ def place_error(error: InputError, fields: list[Field]) -> bool:
     innermost = max(holders, key=lambda each: len(each.name))
     text = str(error).removeprefix(innermost.name).lstrip(".: ")
     text = re.sub(r"^\[(\d+)\]", lambda row: f"entry {int(row[1]) + 1}", text)
+    text = "Fill this in." if missing and innermost.name == place else in_form_words(text)
     innermost.error = text[:1].upper() + text[1:]
     for each in holders:
         each.is_set = True

@@ -20,7 +20,8 @@ from simulator.scenario.tables import Cell, Column, Table
 Linker = Callable[[str, str], str]
 """Given a column's kind and a name, the address of its page, or "" if it has none."""
 
-_SEARCHABLE_FROM, _LONG_TEXT, _LONG_NAME = 9, 36, 42
+_SEARCHABLE_FROM, _LONG_TEXT, _LONGISH_NAME, _LONG_NAME = 9, 36, 30, 42
+_SHORT_PHRASE = 18
 _SIGNALS = {
     **dict.fromkeys(("ok", "done", "drained"), "ok"),
     **dict.fromkeys(("problem", "fails", "blocked", "stuck"), "problem"),
@@ -157,10 +158,13 @@ class TableView:
                 percent=min(100, round(float(cell or 0))) if bar else None,
             )
         if column.kind != "text" and text:
-            return CellView(text, "name" + " wraps" * (len(text) > _LONG_NAME), self._link(column.kind, text))
+            length = " wraps" if len(text) > _LONG_NAME else " longish" * (len(text) > _LONGISH_NAME)
+            return CellView(text, f"name{length}", self._link(column.kind, text))
         signal = _SIGNALS.get(text, "") if column.name == "Outcome" else ""
         return CellView(
-            text, "long" if len(text) > _LONG_TEXT else "phrase" if text.count(" ") > 1 else "name", signal=signal
+            text,
+            "long" if len(text) > _LONG_TEXT else "phrase" if " " in text and len(text) > _SHORT_PHRASE else "name",
+            signal=signal,
         )
 
 

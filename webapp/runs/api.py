@@ -22,7 +22,6 @@ from webapp.api.base import queried, reference, stored_json, validated
 from webapp.api.schema import RUN_RESULT, SCENARIO_DOCUMENT, TABLES
 from webapp.jobs.api import JobSerializer, JobViewSet
 from webapp.jobs.services import pin
-from webapp.pages.common import borrowed_simulation
 from webapp.public import public_url
 from webapp.runs import follow_ups, services
 from webapp.runs.comparison import MOST_RUNS, comparison_tables
@@ -103,8 +102,7 @@ class RunViewSet(JobViewSet[Run]):
     def variant(self, request: Request, pk: str) -> Response:
         """Queues one variant of its sweep as a run of its own, with every detail."""
         run, name = self.get_object(), validated(VariantSerializer, request)["variant"]
-        with borrowed_simulation(run.snapshot) as sim:
-            scenario = follow_ups.variant_of(run, name, sim)
+        scenario = follow_ups.variant_of(run, name)
         return Response(RunSerializer(services.start_run(run.snapshot, scenario, self.user)).data, 202)
 
     @extend_schema(request=None, responses={200: ScenarioDetailSerializer})

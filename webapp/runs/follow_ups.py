@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from django.db import transaction
 
-from simulator.controllers.simulation import Simulation
 from simulator.errors import InputError, suggestion
 from simulator.kube.meta import Document
 from simulator.scenario import parse_scenario, scenario_document
 from simulator.scenario.schema import Sweep
 from simulator.scenario.step import NodeStep
-from simulator.scenario.sweep import cases_of
+from simulator.scenario.sweep import Case, value_cases
 from webapp.accounts.models import User
 from webapp.runs.models import Run
-from webapp.runs.services import start_run
+from webapp.runs.services import load_result, start_run
 from webapp.scenarios.models import Scenario
 from webapp.scenarios.services import create_scenario, unsaved_scenario
 from webapp.snapshots.models import Snapshot
@@ -29,13 +28,14 @@ def run_again(run: Run, user: User) -> Run:
     return start_run(newest_for(run), run.scenario or unsaved_scenario(parse_scenario(run.scenario_document)), user)
 
 
-def variant_of(run: Run, name: str, sim: Simulation) -> Scenario:
-    """One variant of a sweep, as an unsaved scenario of its own. `sim` is of the run's snapshot."""
-    scenario = parse_scenario(run.scenario_document)
-    cases = {case.name: case for case in cases_of(sim, scenario)} if scenario.spec.sweep else {}
-    if name not in cases:
-        raise InputError(f"This run has no variant {name!r}", fix=suggestion(name, cases, "Variants"))
-    case = cases[name]
+def variant_of(run: Run, name: str) -> Scenario:
+    """One variant of a finished sweep, as an unsaved scenario of its own."""
+    scenario, swept = parse_scenario(run.scenario_document), load_result(run).sweep
+    if name not in (names := [each.name for each in swept.variants] if swept else []):
+        raise InputError(f"This run has no variant {name!r}", fix=suggestion(name, names, "Variants"))
+    case = Case(name, scenario)
+    if scenario.spec.sweep and scenario.spec.sweep.each == "value":
+        case = next(each for each in value_cases(scenario) if each.name == name)
     document = scenario_document(case.scenario)
     document["spec"].pop("sweep", None)
     document["metadata"]["name"] = f"{run.scenario_name}: {name}"[:200]

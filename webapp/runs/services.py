@@ -46,7 +46,7 @@ def simulate(run: Run, progress: Progress) -> Columns:
     load_seconds = round(time.perf_counter() - started, 3)
     try:
         scenario = engine.parse_scenario(run.scenario_document)
-        variants = variants_from_parts(run, contents, scenario)
+        variants = variants_from_parts(run, contents, scenario, progress)
         result = engine.run_scenario(contents, scenario, progress=progress, detail=FIT_ROWS, variants=variants)
     except InputError as error:
         raise error.within(source=f"scenario {run.scenario_name}") from None

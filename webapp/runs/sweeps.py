@@ -26,11 +26,16 @@ MOST_PARTS = 32
 SHARE_OF_PARTS = 0.95
 
 
-def variants_from_parts(run: Run, contents: Contents, scenario: engine.Scenario) -> list[Variant] | None:
+def variants_from_parts(
+    run: Run, contents: Contents, scenario: engine.Scenario, progress: Progress
+) -> list[Variant] | None:
     """None when there is nothing to split. The first call for a large sweep raises `HandedOver`."""
     if parts := list(run.parts.order_by("pk")):
         return [variant for part in parts for variant in _variants_of(part)]
-    if scenario.spec.sweep and len(names := variant_names(contents, scenario)) > SMALLEST_PART:
+    if (
+        scenario.spec.sweep
+        and len(names := variant_names(contents, scenario, lambda _, text: progress(0, text))) > SMALLEST_PART
+    ):
         raise HandedOver(f"Waiting for workers to try {len(names):,} variants", partial(_split, run, names))
     return None
 

@@ -52,7 +52,10 @@ def sort_workload(sim: Simulation, workload: WorkloadId, target: Target) -> Sort
     elif pods and not unknown and all(pod.node in nodes and architecture_of(nodes[pod.node]) == arch for pod in pods):
         verdict = "there already", ""
     elif target.node and not selects(shapes[0], target.node):
-        verdict = "pinned", "its node selector or affinity rules out the new group"
+        verdict = (
+            "pinned",
+            "its node selector or affinity rules out the new group; give the group the labels that it asks for",
+        )
     elif shapes[0].spec.node_name or any(pod.is_mirror for pod in pods):
         verdict = "pinned", "it is tied to its node"
     elif unknown:

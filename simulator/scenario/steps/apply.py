@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from simulator.controllers.apply import apply_settings, apply_workload, id_of, in_namespace
 from simulator.controllers.notes import Evicted
 from simulator.controllers.pinning import home_of
+from simulator.controllers.rollouts import Rollout
 from simulator.controllers.simulation import Simulation
 from simulator.controllers.workloads import WorkloadId
 from simulator.errors import InputError
@@ -86,8 +87,12 @@ class Apply(Step):
 
 def _coverage(sim: Simulation, daemon_set: WorkloadId, start: int) -> str:
     """How a DaemonSet fares, by nodes: where it runs, and where only by pushing others out."""
-    pods = sim.workloads.pods(daemon_set)
-    running, homes = {pod.node for pod in pods if pod.node}, set(map(home_of, pods))
+    pods, nodes = sim.workloads.pods(daemon_set), sim.cluster.nodes
+    if not (homes := {home for pod in pods if (home := home_of(pod)) in nodes and not nodes[home].is_down}):
+        return f"DaemonSet {daemon_set.key} selects no node, so it runs nowhere."
+    rollout = sim.controllers.get(daemon_set)
+    current = rollout.pods(sim)[1] if isinstance(rollout, Rollout) else pods
+    running = homes & {pod.node for pod in current}
     text = f"DaemonSet {daemon_set.key} runs on {len(running):,} of {counted(len(homes), 'node')}"
     causes = {f"preempted by {pod.key}" for pod in pods}
     if victims := [each.pod for each in sim.cluster.log[start:] if isinstance(each, Evicted) and each.detail in causes]:

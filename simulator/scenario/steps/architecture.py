@@ -73,6 +73,8 @@ class Architecture(WorkloadStep):
         counts, before, problem = Counter(each.verdict for each in found), _fleets(sim), ""
         summary = f"To {self.to}: {counted(len(movers), 'workload')} can move, "
         summary += f"{counts['pinned']:,} pinned, {counts['unknown']:,} unknown."
+        if unlabelled := sum("the new group" in each.reason for each in found):
+            summary += f" Of the pinned, {unlabelled:,} only select labels that group {self.group} lacks."
         moved = self.apply and bool(movers) and (self.ignore_daemonsets or not blockers)
         if moved:
             problem = self._move(sim, movers, target)

@@ -64,9 +64,9 @@ class Defragment(Step):
             where = listed(sorted({pod.node for pod in found.started}))
             summary = f"{counted(len(pods), 'pod')} can start on {where} after {effort}. {lead}"
             return StepResult(summary, "", data, tables, headline=summary)
-        problem = (
-            f"Found no way to start {found.stuck.key} within {counted(self.max_moves, 'move')}, so nothing was moved"
-        )
+        kept = " while those to keep stay put" * bool(self.keep or self.keep_selector.strip())
+        problem = f"Found no way to start {found.stuck.key} within {counted(self.max_moves, 'move')}{kept}"
+        problem += ", so nothing was moved"
         if found.started:
             problem += f"; with {effort}, only {len(found.started)} of {len(pods)} pods would start"
         return StepResult(lead, f"{problem}: {found.reason}", data, tables, headline=lead)

@@ -36,7 +36,7 @@ class Delete(WorkloadStep):
     def run(self, context: Context) -> StepResult:
         sim = context.sim
         deletion = Deletion(sim)
-        outcomes = {target: deletion.delete(target) for target in sorted(self._targets(sim), key=users_first)}
+        outcomes = {target: deletion.delete(target) for target in sorted(self.targets(sim), key=users_first)}
         deleted = [target for target, outcome in outcomes.items() if outcome.deleted]
         if self.manifests and outcomes and not any(outcome.found for outcome in outcomes.values()):
             raise InputError("none of these objects is in the cluster", field="manifests", fix="Check the namespace.")
@@ -54,7 +54,7 @@ class Delete(WorkloadStep):
             ],
         )
 
-    def _targets(self, sim: Simulation) -> list[Target]:
+    def targets(self, sim: Simulation) -> list[Target]:
         kind = kind_named(self.kind)
         if self.manifests:
             return self._in_manifests(sim)

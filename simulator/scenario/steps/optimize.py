@@ -153,6 +153,8 @@ def _summary(found: Optimum, now: float | None) -> str:
     if (gap := _gap(found)) is not None:
         text += f", {gap:.1f}% above the lower bound"
     repacked = None if found.today.unplaced else found.today.cost
+    if repacked and round(dearer := 100 * (best.cost / repacked - 1), 1) > 0:
+        text = f"No candidate beats today's types, repacked: the best costs {dearer:.1f}% more. {text}"
     for what, cost in (("The nodes that it replaces cost", now), ("Today's types, repacked, would cost", repacked)):
         text += f". {what} {'an unknown amount' if cost is None else money(cost * HOURS_PER_MONTH)}"
     if staying := found.problem.staying.total():

@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+from collections import Counter
+from dataclasses import replace
 from typing import Annotated, Self
 
 from simulator.controllers.autoscaler import ScaleUpOptions
@@ -10,6 +12,7 @@ from simulator.controllers.autoscaler.shortfall import Enough, Unhelped, what_wo
 from simulator.controllers.fleet.specs import Money
 from simulator.controllers.simulation import Simulation
 from simulator.errors import InputError
+from simulator.kube.node import Node
 from simulator.scenario.node_changes import added_data, added_sentence, added_table
 from simulator.scenario.result import StepResult
 from simulator.scenario.step import Context, Step, about
@@ -75,10 +78,14 @@ class ScaleUp(Step):
         nodes = [sim.cluster.nodes[name] for name in growth.run()]
         unhelped = why_unhelped(growth)
         capped = [each for each in unhelped if each.capped_by]
+        of_steps = [each for each in capped if any(pod.serial for pod in each.pods)]
+        if of_steps or not context.is_first:  # what was pending already is not what the scenario asks about
+            capped, growth.options = of_steps, replace(growth.options, pods=lambda pod: bool(pod.serial))
         enough = what_would_be_enough(growth) if capped else None
         summary = added_sentence(sim.fleet, nodes) if nodes else "Added no node." if unhelped else _NOT_NEEDED
-        if unhelped:
-            summary += f" No group helps {counted(sum(len(each.pods) for each in unhelped), 'pending pod')}."
+        if left := [pod for each in unhelped for pod in each.pods]:
+            already = ", as in the snapshot" * (not context.is_first and not any(pod.serial for pod in left))
+            summary += f" No group helps {counted(len(left), 'pending pod')}{already}."
         data = added_data(sim.fleet, nodes) | {
             "unhelped": [
                 {
@@ -94,9 +101,17 @@ class ScaleUp(Step):
         }  # fmt: skip
         tables = [added_table(sim.fleet, nodes), *_enough_table(enough), _unhelped_table(sim, unhelped)]
         problem = _problem(capped, enough)
-        if problem and not any(pod.serial for each in capped for pod in each.pods):  # no step made these pending
+        if problem and not of_steps:
             summary, problem = f"{summary} {problem}", ""
-        return StepResult(summary, problem, data, [each for each in tables if each.rows])
+        return StepResult(
+            summary, problem, data, [each for each in tables if each.rows], headline=_for_whom(sim, nodes)
+        )
+
+
+def _for_whom(sim: Simulation, nodes: list[Node]) -> str:
+    pods = (pod for node in nodes for pod in sim.cluster.pods_on(node.name) if not (pod.is_daemon or pod.is_mirror))
+    tenants = [name for name, _ in Counter(sim.workloads.of(pod).key for pod in pods).most_common()]
+    return f"The new {'node is' if len(nodes) == 1 else 'nodes are'} for {listed(tenants, 2)}." if tenants else ""
 
 
 def _problem(capped: list[Unhelped], enough: Enough | None) -> str:
@@ -104,7 +119,8 @@ def _problem(capped: list[Unhelped], enough: Enough | None) -> str:
         return ""
     refusals = (limit.refusal(False) for limit, _ in enough.limits)
     cause = next((each for each in refusals if each in capped[0].by_group.values()), capped[0].capped_by)
-    raises = [f"{limit.scope} to {limit.show(needed)}" for limit, needed in enough.limits]
+    limits = sorted(enough.limits, key=lambda each: each[0].refusal(False) != cause)
+    raises = [f"{limit.scope} to {limit.show(needed)}" for limit, needed in limits]
     return (
         f"Scale-up stops because {cause}. "
         f"Raising {listed(raises)} would be enough for {counted(enough.pods, 'more pod')}."

@@ -291,3 +291,10 @@ def test_never_dearer_than_least_waste_nor_cheaper_than_the_bound(seed):
 
     assert (grown.pending, result.summary.pending) == (0, 0)
     assert result.steps[0].data["lowerBound"] - 1e-6 <= result.summary.cost_after <= grown.cost_after + 1e-6
+
+
+def test_a_candidate_that_costs_more_than_repacking_is_not_recommended():
+    verdict = optimized(old_nodes(labels={INSTANCE_TYPE: "large"}) + WEB, "roomy").verdict
+
+    assert verdict.startswith("No candidate beats today's types, repacked: the best costs 50.0% more.")
+    assert optimized(old_nodes() + WEB, "roomy").verdict.startswith("Cheapest found: 2 roomy")

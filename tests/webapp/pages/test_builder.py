@@ -7,7 +7,7 @@ from simulator.demo import example_scenarios
 from simulator.ingest import read_documents
 from simulator.scenario import parse_scenario, scenario_document
 from simulator.scenario.steps import STEPS
-from tests.builders import a_container, a_node, a_scenario, a_workload, an_app, apply
+from tests.builders import a_budget, a_container, a_node, a_scenario, a_workload, an_app, apply
 from tests.webapp.pages.forms import as_sent, downloaded
 from webapp.pages.yaml_text import to_yaml
 from webapp.runs.models import Run
@@ -63,7 +63,7 @@ def test_every_step_can_be_added_and_has_a_labelled_field(signed_in):
 
 
 BAD_FIELDS = {
-    "spec.steps[0].scale.replicas": ("many", "Expected int"),
+    "spec.steps[0].scale.replicas": ("many", "Enter a whole number."),
     "spec.steps[0].scale.selector": ("a in (", "as a selector"),
     "spec.steps[1].apply.manifests": ("kind: Pod\nmetadata: {name: {{ .Values.name }}}", "Helm"),
     "spec.schedulerConfig": ("profiles: [", "not valid YAML"),
@@ -162,9 +162,24 @@ def test_saving_keeps_the_chosen_snapshot(signed_in, imported):
     assert as_sent(saved)["snapshot"] == str(chosen.pk)
 
 
-def test_an_error_in_a_row_names_the_row_and_takes_the_focus(signed_in):
+def test_a_field_left_out_of_a_row_is_marked(signed_in):
     form = as_sent(signed_in.get("/scenarios/new/?question=consolidate"))
 
     page = signed_in.post("/scenarios/new/", form | {"action": "save", "spec.nodeGroups:count": "1"})
 
-    assert "autofocus>Entry 1: object missing required field name" in page.text
+    assert 'id="spec.nodeGroups[0].name:help" role="alert">Fill this in.' in page.text
+
+
+def test_a_question_set_up_twice_gets_two_names(signed_in):
+    for _ in range(2):
+        form = as_sent(signed_in.get("/scenarios/new/?question=consolidate"))
+        signed_in.post("/scenarios/new/", form | {"action": "save"})
+
+    assert [each.name for each in Scenario.objects.all()] == ["Which nodes can go? 2", "Which nodes can go?"]
+
+
+def test_a_delete_step_counts_objects_that_are_no_workloads(signed_in, imported):
+    imported([a_node("n0"), a_budget("web", minAvailable=1)])
+    form = {"spec.steps[0]:key": "delete", "spec.steps[0].delete.kind": "PodDisruptionBudget"}
+
+    assert "Matches 1 object in the snapshot: default/web." in signed_in.post("/scenarios/matches/0/", form).text
