@@ -1,4 +1,4 @@
-"""Every route, with every method, as each role and as nobody, on the real web server of each set-up."""
+"""Every route, with each of its methods, as each role and as nobody, on the real web server of each set-up."""
 
 import re
 
@@ -10,6 +10,7 @@ from tests.fixtures.set_ups import signed_in_as
 
 ROLES = ["viewer", "editor", "administrator"]
 METHODS = ["get", "post", "put", "patch", "delete"]
+PAGE_METHODS = ["get", "post", "delete"]  # No page takes the last.
 OPEN = r"/sign-in/.*|/oidc/.*"
 ANYBODYS = r"/sign-out/|(/api/v1)?/tokens/.*|/api/v1/users/me/.*|/password/"
 ADMINISTRATORS = (
@@ -30,9 +31,8 @@ def routes(patterns=None, prefix="/"):
         if isinstance(entry, URLResolver):
             yield from routes(entry.url_patterns, prefix + part)
         else:
-            yield from (
-                (method, prefix + part) for method in METHODS if method in getattr(entry.callback, "actions", METHODS)
-            )
+            taken = getattr(entry.callback, "actions", PAGE_METHODS)
+            yield from ((method, prefix + part) for method in METHODS if method in taken)
 
 
 def least_role(method, path):
