@@ -55,7 +55,7 @@ def test_upgrading_a_node_pool(demo):
 def test_losing_a_zone_and_any_one_node(demo):
     expect(run_now(demo, "Lose a zone")).to_contain_text("Worst is us-east-1a")
     assert "topology spread" in row(demo, "Pending", "shop/checkout")[2]
-    expect(table(demo, "Variants, worst first").locator("tbody tr")).to_have_count(3)
+    expect(table(demo, "Variants, worst first").get_by_role("button")).to_have_count(3)
 
     press(demo, "Look into it: us-east-1b")
     expect(demo.get_by_role("heading", level=1)).to_have_text("Lose a zone: us-east-1b")

@@ -27,6 +27,8 @@ class Hints:
     namespace: str = ""
     pods: int = 0
     has_autoscalers: bool = True
+    growing: str = ""
+    """The kind of workload that grows with load, unless one workload is named."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,12 +109,12 @@ QUESTIONS = [
     ),
     Question(
         "peak", _RELEASES, "Survive the peak", "Every HPA at its maximum, or else half as many replicas again.",
-        lambda h: [{"scale": {"toHpaMax": True} if h.has_autoscalers else {"factor": 1.5}}, _UP],
+        lambda h: [{"scale": {"toHpaMax": True} if h.has_autoscalers else _given(kind=h.growing, factor=1.5)}, _UP],
         _expect("maxNewlyPending"), ready=True,
     ),
     Question(
         "growth", _RELEASES, "How far can we grow?", "Multiplies replicas in steps, to find where it stops fitting.",
-        lambda h: [{"scale": _given(name=h.workload, factor=1.5)}, _UP], _growth, ready=True,
+        lambda h: [{"scale": _given(kind=h.growing, name=h.workload, factor=1.5)}, _UP], _growth, ready=True,
     ),
     Question(
         "agent", _RELEASES, "Roll out a new agent", "A DaemonSet on every node: where it fits and whom it preempts.",
@@ -167,6 +169,7 @@ def _hints(query: QueryDict, found: Overview | None) -> Hints:
         node, workload, group, list(members.values()), max(waiting, default=(0, ""))[1],
         max(tenants, key=tenants.__getitem__, default=""), found.digest.pods,
         any(each.hpa_max is not None for each in found.workloads),
+        "Deployment" * (not workload and any(each.kind == "Deployment" for each in found.workloads)),
     )  # fmt: skip
 
 

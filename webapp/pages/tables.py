@@ -60,6 +60,8 @@ class RowAction:
 
 class TableView:
     row_action: RowAction | None = None
+    remarks_below = False
+    """The last column is prose, and goes under its row."""
     blanks: tuple[Cell, ...] = ("",)
     """A column that holds nothing else is left off the page, though not out of the CSV."""
 
@@ -80,12 +82,16 @@ class TableView:
         self.page = Paginator(self.selected.rows, per_page, orphans=2).get_page(self._parameter("page"))
 
     @property
-    def rows(self) -> list[list[CellView]]:
-        return [[self._cell(row[at], self._columns[at]) for at in self._shown] for row in self.page.object_list]
+    def rows(self) -> list[tuple[list[CellView], Cell]]:
+        """Each row's cells, and its remark."""
+        return [
+            ([self._cell(row[at], self._columns[at]) for at in self._shown], row[-1] if self.remarks_below else "")
+            for row in self.page.object_list
+        ]
 
     @cached_property
     def _shown(self) -> list[int]:
-        places = range(len(self._columns))
+        places = range(len(self._columns) - self.remarks_below)
         return [at for at in places if not self._rows or any(row[at] not in self.blanks for row in self._rows)]
 
     @property
