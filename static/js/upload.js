@@ -8,6 +8,8 @@ async function filesUnder(entry) {
   return (await Promise.all(children.map(filesUnder))).flat();
 }
 
+const megabytes = (bytes) => `${(bytes / 1e6).toFixed(1)} MB`;
+
 function enhance(form) {
   const zone = form.querySelector(".drop");
   const input = form.elements.file;
@@ -15,12 +17,12 @@ function enhance(form) {
   const bar = form.querySelector("progress");
   const error = form.querySelector("[data-error]");
   let chosen = [];
+  const size = () => chosen.reduce((sum, { file }) => sum + file.size, 0);
 
   function choose(files) {
     chosen = files;
-    const megabytes = files.reduce((sum, { file }) => sum + file.size, 0) / 1e6;
     const names = files.slice(0, 4).map(({ path }) => path).join(", ") + (files.length > 4 ? ", …" : "");
-    status.textContent = files.length ? `${names} (${megabytes.toFixed(1)} MB)` : "";
+    status.textContent = files.length ? `${names} (${megabytes(size())})` : "";
     input.required = !files.length;
   }
 
@@ -44,6 +46,7 @@ function enhance(form) {
 
   form.addEventListener("submit", (event) => {
     event.preventDefault();
+    if (size() > +form.dataset.upload) return fail(`The server takes at most ${megabytes(form.dataset.upload)}. Compress the dump with gzip.`);
     const data = new FormData(form);
     data.delete("file");
     for (const { file, path } of chosen) data.append("file", file), data.append("path", path);

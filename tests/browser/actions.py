@@ -2,11 +2,18 @@
 
 from axe_playwright_python.sync_playwright import Axe
 
+EVERY_RULE = {}
+# Contrast is most of axe's work, and pages share their colours, so the tour of every page checks it for all.
+BUT_CONTRAST = {"rules": {"color-contrast": {"enabled": False}}}
+ONLY_CONTRAST = {"runOnly": ["color-contrast"]}
+_RUN_AXE = """([scope, options]) => axe.run(scope, {...options, resultTypes: ["violations"], selectors: false})
+    .then((found) => found.violations.map((each) => [each.impact, each.id, each.nodes[0].html]))"""
 
-def assert_accessible(page):
-    found = Axe().run(page).response["violations"]
-    serious = [(each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] in ("serious", "critical")]
-    assert serious == [], page.url
+
+def assert_accessible(page, rules=BUT_CONTRAST, scope="html"):
+    page.evaluate(Axe().axe_script)
+    found = page.evaluate(_RUN_AXE, [scope, rules])
+    assert [each for each in found if each[0] in ("serious", "critical")] == [], page.url
 
 
 def go(page, label):

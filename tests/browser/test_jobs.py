@@ -8,6 +8,8 @@ from playwright.sync_api import expect
 
 from simulator.demo import example_scenarios
 from tests.browser.actions import (
+    EVERY_RULE,
+    ONLY_CONTRAST,
     add_step,
     assert_accessible,
     fill,
@@ -198,11 +200,17 @@ def test_every_page_is_accessible_at_1024_pixels(demo, site, scheme):
     expect(demo.locator("[data-readout]")).to_contain_text("CPU")
     addresses = demo.locator("nav a").evaluate_all("links => links.map(link => link.href)")
     addresses += [f"{site.url}/{each}" for each in ("schedules/new/", "clusters/1/", "clusters/1/settings/")]
-    addresses += [f"{site.url}/api/v1/docs/"] * (scheme == "light")
     press(demo.get_by_role("listitem").first, "Show me")
     verdict(demo)
 
     for address in dict.fromkeys([demo.url, *addresses]):
         demo.goto(address)
         assert demo.evaluate("document.documentElement.scrollWidth") <= 1024, address
-        assert_accessible(demo)
+        assert_accessible(demo, EVERY_RULE if scheme == "light" else ONLY_CONTRAST)
+
+
+def test_the_api_can_be_browsed_offline(visitor, site):
+    visitor.goto(f"{site.url}/api/v1/docs/")
+    expect(visitor.get_by_role("button", name="/api/v1/runs/").first).to_be_visible()
+
+    assert_accessible(visitor, EVERY_RULE, {"exclude": [".wrapper span + span > .opblock-tag-section"]})

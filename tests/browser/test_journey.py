@@ -1,5 +1,6 @@
 """The main job: import a cluster, build a scenario, watch it run, read the answer."""
 
+import pytest
 import yaml
 from playwright.sync_api import expect
 
@@ -19,6 +20,8 @@ from tests.browser.actions import (
 )
 from tests.builders import a_node, a_workload, an_app
 
+pytestmark = pytest.mark.xdist_group("journey")  # one server, empty for the first test
+
 NODES = [a_node("node-a", 4), a_node("node-b", 4)]
 PODS = [*an_app("web", 1, ["node-a", "node-a", "node-b"]), *an_app("cache", 1.5, ["node-b"])]
 
@@ -31,10 +34,16 @@ def a_list(name, items):
     return a_file(name, yaml.safe_dump({"apiVersion": "v1", "kind": "List", "items": items}))
 
 
-def test_from_the_first_visit_to_an_answer(visitor):
+def test_from_the_first_visit_to_an_answer(visitor, tmp_path):
     page = visitor
     expect(page.locator("#export-command")).to_contain_text("kubectl get")
     assert_accessible(page)
+
+    with (huge := tmp_path / "huge.json").open("wb") as sparse:
+        sparse.truncate(3 * 2**30)
+    page.locator("#file").set_input_files(huge)
+    press(page, "Import")
+    expect(page.get_by_role("alert")).to_contain_text("The server takes at most")
 
     page.locator("#file").set_input_files([a_file("cut.json", '{"kind": "List", "items": [{"kind"')])
     press(page, "Import")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from django.conf import settings
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
@@ -27,7 +28,8 @@ from webapp.snapshots.services import create_snapshot, digest_of, overview_of, u
 
 def import_context() -> dict[str, Any]:
     clusters = Cluster.objects.values_list("name", flat=True)
-    return {"title": "Import a snapshot", "command": EXPORT_COMMAND, "extras": EXTRA_EXPORTS, "clusters": clusters}
+    exports = {"command": EXPORT_COMMAND, "extras": EXTRA_EXPORTS}
+    return {"title": "Import a snapshot", "clusters": clusters, "most_bytes": settings.MAX_UPLOAD_BYTES} | exports
 
 
 def snapshot_or_404(pk: int) -> Snapshot:

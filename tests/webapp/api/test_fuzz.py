@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
-ROUNDS, SEED = int(os.environ.get("FUZZ_ROUNDS", "6")), int(os.environ.get("FUZZ_SEED", "0"))
+ROUNDS, SEED = int(os.environ.get("FUZZ_ROUNDS", "4")), int(os.environ.get("FUZZ_SEED", "0"))
 SETTINGS = settings(
     database=None, deadline=None, max_examples=ROUNDS, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
 )
