@@ -26,6 +26,7 @@ LONGEST_PAUSE_SECONDS = 30
 _ESSENTIAL = ("Node", "Pod")
 # These say what the cluster is like. Any other fault may pass, and must not turn into a snapshot without budgets or
 # node pools, whose verdict would differ from the next one's.
+_USAGE = ("NodeMetrics", "PodMetrics")
 _LASTING = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
 _TIMEOUT = urllib3.Timeout(connect=10, read=120)
 
@@ -129,7 +130,7 @@ class _Pull:
     def _go_without(self, kind: str, refusal: _Refused) -> None:
         problem = f"{_resource(kind)} could not be listed ({refusal})"
         fix = "Grant the role in deploy/rbac.yaml." if refusal.status == HTTPStatus.FORBIDDEN else ""
-        if refusal.status not in _LASTING:
+        if refusal.status not in _LASTING and kind not in _USAGE:
             way_out = "" if kind in BUILT_IN_KINDS else ", or take that add-on out of the role to go without it"
             raise RunError(f"{self._server}: {problem}. Try again later{way_out}.")
         if kind in _ESSENTIAL:

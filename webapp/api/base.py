@@ -66,18 +66,19 @@ def named(rows: QuerySet[Any], **options: Any) -> serializers.SlugRelatedField[A
 
 
 def validated(serializer: type[serializers.Serializer[Any]], request: Request, partial: bool = False) -> dict[str, Any]:
-    checked = serializer(data=request.data, partial=partial)
-    checked.is_valid(raise_exception=True)
-    # A mistyped optional field would otherwise be dropped in silence.
-    if unknown := sorted(set(request.data) - set(checked.fields) - {"csrfmiddlewaretoken"}):
-        raise serializers.ValidationError({unknown[0]: f"Unknown field. Known: {', '.join(checked.fields)}."})
-    return dict(checked.validated_data)
+    return _checked(serializer(data=request.data, partial=partial), "csrfmiddlewaretoken")
 
 
 def queried(serializer: type[serializers.Serializer[Any]], request: Request) -> dict[str, Any]:
-    checked = serializer(data=request.query_params)
-    checked.is_valid(raise_exception=True)
-    return dict(checked.validated_data)
+    return _checked(serializer(data=request.query_params), "format", "_")
+
+
+def _checked(sent: serializers.Serializer[Any], *ignored: str) -> dict[str, Any]:
+    sent.is_valid(raise_exception=True)
+    # A mistyped optional field would otherwise be dropped in silence.
+    if unknown := sorted(set(sent.initial_data) - {*sent.fields, *ignored}):
+        raise serializers.ValidationError({unknown[0]: f"Unknown field. Known: {', '.join(sent.fields)}."})
+    return dict(sent.validated_data)
 
 
 def stored_json(data: bytes) -> HttpResponse:

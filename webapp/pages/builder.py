@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 from dataclasses import dataclass
-from itertools import chain, count
 from typing import Any
 
 from django.contrib import messages
@@ -52,7 +51,7 @@ from webapp.pages.yaml_text import to_yaml
 from webapp.runs.models import Run
 from webapp.runs.services import start_run
 from webapp.scenarios.models import Scenario
-from webapp.scenarios.services import create_scenario, update_scenario
+from webapp.scenarios.services import create_scenario, update_scenario, with_free_name
 from webapp.snapshots.services import overview_of
 
 _SETTINGS = tuple(key for key in declared(Spec) if key != "steps")
@@ -97,18 +96,12 @@ def _start(request: HttpRequest, stored: Scenario | None) -> Document:
     if stored:
         return stored.document
     if run := Run.objects.filter(pk=number_in(request.GET.get("run"))).first():
-        return run.scenario_document
+        return with_free_name(run.asked_document)
     if original := Scenario.objects.filter(pk=number_in(request.GET.get("copy"))).first():
         document = original.document
         return document | {"metadata": document["metadata"] | {"name": f"Copy of {original.name}"[:200]}}
     snapshot = chosen_snapshot(request)
-    document = starting_point(request.GET, overview_of(snapshot) if snapshot else None)
-    name = document["metadata"]["name"]
-    taken = set(Scenario.objects.filter(name__startswith=name).values_list("name", flat=True))
-    document["metadata"]["name"] = next(
-        each for each in chain([name], (f"{name} {n}" for n in count(2))) if each not in taken
-    )
-    return document
+    return with_free_name(starting_point(request.GET, overview_of(snapshot) if snapshot else None))
 
 
 def _show(
@@ -121,7 +114,7 @@ def _show(
         "stored": stored,
         "snapshot": snapshot,
         "snapshots": snapshot_choices(snapshot),
-        "runs": stored.runs.select_related("snapshot").defer("scenario_json")[:5] if stored else (),
+        "runs": stored.runs.select_related("snapshot").defer("scenario_json", "asked_json")[:5] if stored else (),
     }
     if isinstance(document, str):
         return render(

@@ -60,7 +60,7 @@ def home(request: HttpRequest) -> HttpResponse:
     for rerun in Rerun.objects.filter(pk__in=latest.values("last")).select_related("schedule").defer("facts"):
         for glance in (each for each in glances if each.snapshot.cluster_id == rerun.schedule.cluster_id):
             glance.checks.append(rerun)
-    runs = Run.objects.select_related("snapshot").defer("scenario_json")[:8]
+    runs = Run.objects.select_related("snapshot").defer("scenario_json", "asked_json")[:8]
     return render(request, "home.html", {"title": "Home", "glances": glances, "runs": runs})
 
 

@@ -56,7 +56,7 @@ def _run(pk: int) -> Run:
 @require_GET
 def index(request: HttpRequest) -> HttpResponse:
     runs, search = (
-        Run.objects.select_related("snapshot__cluster").defer("scenario_json"),
+        Run.objects.select_related("snapshot__cluster").defer("scenario_json", "asked_json"),
         storable(request.GET.get("q", "").strip()),
     )
     if search:

@@ -36,7 +36,7 @@ def index(request: HttpRequest) -> HttpResponse:
     scenarios = Scenario.objects.defer("document_json")
     page = Paginator(scenarios, 25).get_page(request.GET.get("page"))
     newest = Run.objects.filter(scenario__in=list(page)).values("scenario").annotate(last=Max("id")).values("last")
-    runs = {each.scenario_id: each for each in Run.objects.filter(pk__in=newest).defer("scenario_json")}
+    runs = {each.scenario_id: each for each in Run.objects.filter(pk__in=newest).defer("scenario_json", "asked_json")}
     snapshot = chosen_snapshot(request)
     context = {"page": page, "rows": [(each, runs.get(each.pk)) for each in page], "snapshot": snapshot}
     return render(

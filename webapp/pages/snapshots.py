@@ -87,7 +87,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "map": node_map(request, snapshot, found.nodes) if found.nodes else None,
         "assumptions": found.assumptions,
         "examples": Scenario.objects.filter(is_example=True).defer("document_json") if snapshot.is_demo else (),
-        "runs": snapshot.runs.defer("scenario_json")[:5],
+        "runs": snapshot.runs.defer("scenario_json", "asked_json")[:5],
         "clusters": Cluster.objects.values_list("name", flat=True),
     }
     response = render(request, "snapshots/detail.html", context)

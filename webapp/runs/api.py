@@ -71,7 +71,7 @@ class VariantSerializer(serializers.Serializer[Any]):
 class RunViewSet(JobViewSet[Run]):
     """One scenario against one snapshot. Newest first."""
 
-    queryset = Run.objects.select_related("created_by").defer("scenario_json")
+    queryset = Run.objects.select_related("created_by").defer("scenario_json", "asked_json")
     serializer_class = RunSerializer
     filterset_class = RunFilter
     search_fields = ["scenario_name", "verdict"]

@@ -14,7 +14,7 @@ from webapp.accounts.models import User
 from webapp.runs.models import Run
 from webapp.runs.services import load_result, start_run
 from webapp.scenarios.models import Scenario
-from webapp.scenarios.services import create_scenario, unsaved_scenario
+from webapp.scenarios.services import create_scenario, unsaved_scenario, with_free_name
 from webapp.snapshots.models import Snapshot
 
 
@@ -25,12 +25,12 @@ def newest_for(run: Run) -> Snapshot:
 
 def run_again(run: Run, user: User) -> Run:
     """On its cluster's newest snapshot. A saved scenario runs as it now is; a one-off question as it was asked."""
-    return start_run(newest_for(run), run.scenario or unsaved_scenario(parse_scenario(run.scenario_document)), user)
+    return start_run(newest_for(run), run.scenario or unsaved_scenario(parse_scenario(run.asked_document)), user)
 
 
 def variant_of(run: Run, name: str) -> Scenario:
     """One variant of a finished sweep, as an unsaved scenario of its own."""
-    scenario, swept = parse_scenario(run.scenario_document), load_result(run).sweep
+    scenario, swept = parse_scenario(run.asked_document), load_result(run).sweep
     if name not in (names := [each.name for each in swept.variants] if swept else []):
         raise InputError(f"This run has no variant {name!r}", fix=suggestion(name, names, "Variants"))
     case = Case(name, scenario)
@@ -59,6 +59,6 @@ def keep_scenario(run: Run, user: User) -> Scenario:
     """A one-off question becomes a saved scenario, which a schedule needs."""
     run.refresh_from_db(from_queryset=Run.objects.select_for_update())  # A double click waits here.
     if run.scenario is None:
-        run.scenario = create_scenario(parse_scenario(run.scenario_document), user)
+        run.scenario = create_scenario(parse_scenario(with_free_name(run.asked_document)), user)
         run.save(update_fields=["scenario"])
     return run.scenario

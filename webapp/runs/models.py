@@ -20,6 +20,8 @@ class Run(Job):
     scenario = models.ForeignKey(Scenario, null=True, on_delete=models.SET_NULL, related_name="runs")
     scenario_name = models.TextField()
     scenario_json = models.TextField()
+    # Before its cluster's node groups and prices were filled in; empty if there were none.
+    asked_json = models.TextField(blank=True, default="")
     passed = models.BooleanField(null=True)
     outcome = models.CharField(max_length=16, blank=True)
     verdict = models.TextField(blank=True)
@@ -34,6 +36,11 @@ class Run(Job):
     @property
     def scenario_document(self) -> dict[str, Any]:
         return dict(json.loads(self.scenario_json))
+
+    @property
+    def asked_document(self) -> dict[str, Any]:
+        """For asking again: the cluster's settings may have changed since, and a copy of them would win."""
+        return dict(json.loads(self.asked_json or self.scenario_json))
 
     def tidy_up(self) -> None:
         self.parts.all().delete()

@@ -34,7 +34,7 @@ def start_run(snapshot: Snapshot, scenario: Scenario, user: User | None, *, queu
     run.scenario_name, run.scenario_json = scenario.name, scenario.document_json
     if (cluster := snapshot.cluster) and (cluster.node_groups or cluster.prices):
         merged = with_cluster_defaults(engine.parse_scenario(scenario.document), cluster.node_groups, cluster.prices)
-        run.scenario_json = json.dumps(engine.scenario_document(merged))
+        run.asked_json, run.scenario_json = scenario.document_json, json.dumps(engine.scenario_document(merged))
     submit_after_import(run, snapshot)
     return run
 

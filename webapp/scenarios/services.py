@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+from itertools import chain, count
 
 from django.db import connection, transaction
 
 from simulator import scenario as engine
+from simulator.kube.meta import Document
 from webapp.accounts.models import User
 from webapp.errors import delete_unless_needed
 from webapp.scenarios.models import Scenario
@@ -25,6 +27,14 @@ def update_scenario(scenario: Scenario, parsed: engine.Scenario) -> Scenario:
 def unsaved_scenario(parsed: engine.Scenario) -> Scenario:
     """For a one-off run."""
     return _fill(Scenario(), parsed)
+
+
+def with_free_name(document: Document) -> Document:
+    """A second scenario of one name would be the one that later applies of that name replace."""
+    name = storable(document["metadata"].get("name", ""))
+    taken = set(Scenario.objects.filter(name__startswith=name[:190]).values_list("name", flat=True))
+    free = next(each for each in chain([name], (f"{name[:190]} {n}" for n in count(2))) if each not in taken)
+    return document | {"metadata": document["metadata"] | {"name": free}}
 
 
 def _fill(scenario: Scenario, parsed: engine.Scenario) -> Scenario:

@@ -38,7 +38,7 @@ class AdmissionMiddleware(MiddlewareMixin):
         assert request.resolver_match
         if not hasattr(view, "cls") and not getattr(view, "login_required", True):
             limit, refused = SMALL_BODY, refusal(request, 413, "The request is too large for this page.")
-        elif request.resolver_match.view_name in _TAKES_DUMPS:
+        elif request.method == "POST" and request.resolver_match.view_name in _TAKES_DUMPS:
             limit = settings.MAX_UPLOAD_BYTES
             fix = "Compress the dump, or raise WHATIF_MAX_UPLOAD_MIB."
             refused = refusal(request, 413, f"The upload is larger than {limit // 2**20:,} MiB. {fix}")

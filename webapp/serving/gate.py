@@ -31,6 +31,7 @@ class Gate:
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         headers = dict(scope["headers"])
+        scope["path"] = "/" + scope["path"].lstrip("/")  # from a base URL that ends in a slash
         try:  # Django would raise this before it can answer.
             parse_header_parameters(b",".join(v for n, v in scope["headers"] if n == b"content-type").decode("latin1"))
         except ValueError:

@@ -22,6 +22,7 @@ from webapp.jobs import recovery
 from webapp.jobs.models import Queue
 from webapp.serving import processes, startup
 from webapp.serving.gate import LONGEST_SILENCE_SECONDS, Gate
+from webapp.serving.silence import ImpatientProtocol
 from webapp.wsgi import application
 
 WEB_THREADS = 8
@@ -69,7 +70,7 @@ def _web_server(listener: socket.socket) -> Iterator[threading.Thread]:
     # With no bound on the queue, a slow reader holds no thread.
     site = WSGIMiddleware(cast(Any, application), workers=WEB_THREADS, send_queue_size=0)
     config = uvicorn.Config(
-        Gate(site), interface="asgi3", loop="asyncio", http="h11", ws="none", lifespan="off",
+        Gate(site), interface="asgi3", loop="asyncio", http=ImpatientProtocol, ws="none", lifespan="off",
         proxy_headers=bool(settings.TRUSTED_PROXIES), forwarded_allow_ips=settings.TRUSTED_PROXIES,
         log_config=None, access_log=False, server_header=False, timeout_keep_alive=LONGEST_SILENCE_SECONDS,
     )  # fmt: skip

@@ -7,6 +7,7 @@ from django.test import Client
 from tests.fixtures.web import api_for
 from tests.webapp.builders import a_dump, a_file, a_node, a_pod, a_scenario, created, upload
 from webapp.accounts import people
+from webapp.clusters.models import Cluster
 
 PASSWORD = "correct horse battery"
 
@@ -36,6 +37,24 @@ def test_a_rerun_takes_the_clusters_newest_snapshot(api, run_jobs, snapshot):
         (snapshot, True),
     ]
     assert api.get(f"/api/v1/runs/{again}/scenario/").json() == api.get(f"{run}scenario/").json()
+
+
+def test_a_kept_question_takes_neither_the_clusters_settings_nor_anothers_name(api, run_jobs, snapshot):
+    Cluster.objects.update(node_groups=[{"name": "spare", "max": 9, "optional": True}])
+    from_git = created(api.post("/api/v1/scenarios/apply/", a_scenario()))
+    run = one_off(api, run_jobs, snapshot, a_scenario())
+
+    kept = api.post(f"{run}keep/").json()
+
+    assert "nodeGroups" in api.get(f"{run}scenario/").json()["spec"]
+    assert "nodeGroups" not in kept["document"]["spec"]
+    assert api.post("/api/v1/scenarios/apply/", a_scenario()).json()["id"] == from_git != kept["id"]
+
+
+def test_a_mistyped_cluster_parameter_stores_no_stray_snapshot(api):
+    refused = api.post("/api/v1/snapshots/?clutser=prod", {"file": a_file(a_dump())}, format="multipart")
+
+    assert (refused.status_code, list(refused.json()["fields"])) == (400, ["clutser"])
 
 
 def test_a_variant_of_a_sweep_runs_alone(api, run_jobs, snapshot):

@@ -232,15 +232,14 @@ def test_a_pull_waits_while_the_api_server_throttles_it(cluster, tmp_path, pause
     assert len(snapshot.objects["NodePool"]) == 1 and len(pauses) == 2
 
 
-def test_a_metrics_server_that_is_down_fails_the_pull(cluster, tmp_path, pauses):
+def test_a_metrics_server_that_is_down_is_a_warning(cluster, tmp_path, pauses):
     plane, path = cluster.plane, "/apis/apiregistration.k8s.io/v1/apiservices/v1beta1.metrics.k8s.io"
     by_hand = {"labels": {"kube-aggregator.kubernetes.io/automanaged": None}}
     absent = {"namespace": "kube-system", "name": "metrics-server"}
     plane.call("PATCH", path, {"metadata": by_hand, "spec": {"service": absent}})
     plane.wait_for("the outage", lambda: "ServiceNotFound" in plane.text(plane.port, path))
     try:
-        with pytest.raises(live.RunError, match=r"nodes.metrics.k8s.io could not be listed \(503.*out of the role"):
-            dump_through(cluster, tmp_path)
+        assert "nodes.metrics.k8s.io could not be listed (503" in " ".join(dump_through(cluster, tmp_path)[1].warnings)
     finally:
         plane.call("PATCH", path, {"spec": {"service": None}})
         plane.wait_for("its end", lambda: '"items"' in plane.text(plane.port, "/apis/metrics.k8s.io/v1beta1/nodes"))

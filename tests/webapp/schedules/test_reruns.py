@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.builders import a_budget, a_node, an_app
 from tests.webapp.builders import a_dump, a_file, a_scenario, a_schedule, created, upload
 from webapp.schedules import changes, reruns, timing
-from webapp.schedules.models import Rerun
+from webapp.schedules.models import Rerun, Timer
 from webapp.snapshots.models import Snapshot
 
 DRAIN = {"drain": {"nodes": ["n1"]}}
@@ -158,6 +158,18 @@ def test_each_time_fires_once_in_berlin(api, push, monkeypatch, cron, made, even
         reruns.fire_by_clock(schedule) if event == "message" else reruns.catch_up()
 
         assert history("cause") == before + [f"clock 2021-{firing}"] * bool(firing), moment
+
+
+def test_a_schedule_without_a_timer_gets_one_and_makes_up_a_missed_firing(api, push, monkeypatch):
+    a_schedule(api, cron="0 2 * * *")
+    Timer.objects.all().delete()
+    reruns.catch_up()
+    later = timezone.now() + timedelta(days=9)
+    monkeypatch.setattr(timezone, "now", lambda: later)
+
+    reruns.catch_up()
+
+    assert len(history()) == 1
 
 
 def test_a_stale_snapshot_never_passes(api, push, run_jobs, hook):

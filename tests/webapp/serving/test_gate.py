@@ -19,11 +19,11 @@ MIB = 2**20
 LARGE_DUMP = a_dump() + b" " * 2 * MIB  # Past the limit of anything but a dump.
 
 
-def started(front, path, token, framing):
-    """A connection on which only the headers of a POST have been sent."""
+def started(front, path, token, framing, method="POST"):
+    """A connection on which only the headers have been sent."""
     address = urlsplit(front.url)
     connection = socket.create_connection((address.hostname, address.port), PATIENCE_SECONDS)
-    lines = [f"POST {path} HTTP/1.1", f"Host: {address.netloc}", framing]
+    lines = [f"{method} {path} HTTP/1.1", f"Host: {address.netloc}", framing]
     lines += [f"Authorization: Bearer {front.tokens.get(token, token)}"] * bool(token)
     connection.sendall("\r\n".join([*lines, "", ""]).encode())
     return connection
@@ -56,6 +56,14 @@ def test_a_body_is_refused_before_any_of_it_is_sent(front):
         found, text = answer(started(front, path, token, framing))
 
         assert (found, words in text) == (status, True), (name, text)
+
+
+def test_only_an_upload_may_be_as_large_as_a_dump(front):
+    assert answer(started(front, DUMPS, "viewer", WITHIN, "GET"))[0] == 413
+
+
+def test_a_doubled_first_slash_is_forgiven(front):
+    assert answer(started(front, f"/{DUMPS}", "viewer", "Content-Length: 0", "GET"))[0] == 200
 
 
 def test_an_endless_body_is_refused_at_the_limit(front):

@@ -21,7 +21,7 @@ from tests.webapp.serving.manual import follow_the_manual
 
 FULL = a_dump(a_node("n1"), a_node("n2"), a_pod("web-1", "n1"), a_pod("web-2", "n2", cpu="4"))
 CHECK = a_scenario(expect={"maxPending": 0})
-SETTINGS = {"WHATIF_JOB_LOST_SECONDS": "8", "WHATIF_JOB_MAX_ATTEMPTS": "2"}
+SETTINGS = {"WHATIF_JOB_LOST_SECONDS": "12", "WHATIF_JOB_MAX_ATTEMPTS": "2"}
 
 
 @pytest.fixture(scope="module", params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in SET_UPS])
@@ -221,6 +221,10 @@ def test_a_run_is_accepted_while_the_broker_is_down(team):
 def test_the_schedule_fires_by_the_clock_and_alerts_once_when_its_verdict_flips(team):
     wait_for("the alert", lambda: team.api.get("deliveries/?status=delivered")["count"], patience=240)
 
+    sent_by_beat = "print(PeriodicTask.objects.get(name__startswith='schedule ').total_run_count)"
+    wait_for(
+        "beat's own count", lambda: team.whatif("manage", "shell", "-v", "0", "-c", sent_by_beat) != "0", patience=240
+    )
     assert rerun_now(team)["state"] == "failed"
     assert team.api.get("deliveries/")["count"] == 1
     [alert] = [json.loads(request.body) for request in team.hook.requests]

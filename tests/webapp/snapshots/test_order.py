@@ -35,6 +35,7 @@ def push(api, run_jobs):
 AGES = {
     "an older dump comes late": ([1, 50], 0),
     "a newer one": ([50, 1], 1),
+    "a fresh one that has lost the node with the latest heartbeat": ([0.02, 0.05], 1),
     "an undated one counts from its arrival": ([1, None], 1),
     "and is newer than what was taken before that": ([None, 1], 0),
     "a clock that runs ahead holds no place for good": ([-500, 0], 1),
