@@ -5,7 +5,7 @@ import os
 from celery import Celery
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "webapp.settings")
-# Django's checks import every view, which doubles the start of a worker. The web server runs them.
+# Django's checks import every view, which doubles the start of a worker.
 os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 
 app = Celery("whatif")
