@@ -21,14 +21,21 @@ def judge(result: RunResult) -> tuple[Outcome, str]:
     failed = [check.message for check in result.expectations if not check.passed]
     facts, headlines = _facts(result, bool(problems)), _headlines(result)
     if not (facts or problems):
-        last = result.steps[-1] if result.steps else None
-        facts = "Nothing changes" if last is None else "" if headlines and not last.headline else last.summary
+        facts = _when_nothing_moved(result, headlines)
     headlines = [each for each in headlines if each not in facts]
     parts = [*problems[:2], facts, _own_saving(result), *headlines, *cautions]
     if failed:
         parts.append(f"Fails on {listed(failed, 2)}")
     outcome: Outcome = "problem" if problems or failed else "warning" if cautions else "ok"
     return outcome, " ".join(sentence(part) for part in parts if part)
+
+
+def _when_nothing_moved(result: RunResult, headlines: list[str]) -> str:
+    """The last step's own words, unless it had nothing to say and an earlier one did."""
+    if not result.steps:
+        return "Nothing changes"
+    last = result.steps[-1]
+    return last.summary if last.headline or not headlines else ""
 
 
 def _headlines(result: RunResult) -> list[str]:

@@ -93,7 +93,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     }  # fmt: skip
     views = {name: views_of(request, each, link, per_page=10) for name, each in sections.items()}
     for view in views["sweep"]:
-        view.blanks, view.remarks_below = ("", 0), True
+        view.hides_zeros = view.remarks_below = True
         view.row_action = RowAction("Look into it", "variant") if user_of(request).can_edit else None
     steps = [
         StepView(

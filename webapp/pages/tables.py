@@ -62,8 +62,8 @@ class TableView:
     row_action: RowAction | None = None
     remarks_below = False
     """The last column is prose, and goes under its row."""
-    blanks: tuple[Cell, ...] = ("",)
-    """A column that holds nothing else is left off the page, though not out of the CSV."""
+    hides_zeros = False
+    """A column that is all empty is left off the page, though not out of the CSV. This adds counts that are all 0."""
 
     def __init__(
         self, request: HttpRequest, table: Table, link: Linker = no_links, per_page: int = 15, prefix: str = ""
@@ -92,7 +92,11 @@ class TableView:
     @cached_property
     def _shown(self) -> list[int]:
         places = range(len(self._columns) - self.remarks_below)
-        return [at for at in places if not self._rows or any(row[at] not in self.blanks for row in self._rows)]
+        return [at for at in places if not self._rows or self._says_something(at)]
+
+    def _says_something(self, at: int) -> bool:
+        blanks = ("", 0) if self.hides_zeros and self._columns[at].kind != "percent" else ("",)
+        return any(row[at] not in blanks for row in self._rows)
 
     @property
     def headings(self) -> list[Heading]:

@@ -38,12 +38,16 @@ class Fail(NodeStep):
             tables=[stays] if stranded else [],
         )
         if names and all(sim.cluster.nodes[name].is_spot for name in names):
-            _add_fallback(result, sim, [each for each in hit if not any(map(serves, sim.workloads.pods(each)))])
+            _add_fallback(result, sim, [each for each in hit if _waits_for_a_node(sim.workloads.pods(each))])
         return result
 
 
 def _is_service(pod: Pod) -> bool:
     return serves(pod) and pod.owner is not None and not (pod.is_daemon or pod.is_mirror or pod.owner.kind == "Job")
+
+
+def _waits_for_a_node(pods: list[Pod]) -> bool:
+    return not any(map(serves, pods)) and any(not pod.node for pod in pods)
 
 
 def _add_fallback(result: StepResult, sim: Simulation, down: list[WorkloadId]) -> None:

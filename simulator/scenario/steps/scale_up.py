@@ -16,7 +16,7 @@ from simulator.kube.node import Node
 from simulator.scenario.node_changes import added_data, added_sentence, added_table
 from simulator.scenario.result import StepResult
 from simulator.scenario.step import Context, Step, about
-from simulator.scenario.tables import Cell, Table, table
+from simulator.scenario.tables import Cell, ColumnKind, Table, table
 from simulator.scenario.words import counted, listed
 
 _NOT_NEEDED = "No node is needed."
@@ -140,14 +140,16 @@ def _enough_table(enough: Enough | None) -> list[Table]:
 
 
 def _unhelped_table(sim: Simulation, unhelped: list[Unhelped]) -> Table:
-    """A workload's groups that give the same reason share a row."""
+    """A row for each workload's nearest groups: those at a limit, or else with fewest rules against them."""
     counts: dict[tuple[str, str, str], int] = {}
     for each in unhelped:
         by_reason: dict[str, list[str]] = {}
         for group, reason in (each.by_group or {"any": each.reason or "there is no node group"}).items():
             by_reason.setdefault(reason, []).append(group)
-        for reason in sorted(by_reason, key=lambda reason: reason != each.capped_by):
+        fewest = min(reason.count("; ") for reason in by_reason)
+        for reason in [each.capped_by] if each.capped_by else [r for r in by_reason if r.count("; ") == fewest]:
             key = sim.workloads.of(each.pods[0]).key, ", ".join(by_reason[reason]), reason
             counts[key] = counts.get(key, 0) + len(each.pods)
     rows: list[list[Cell]] = [[workload, pods, groups, reason] for (workload, groups, reason), pods in counts.items()]
-    return table("Why no group helps", {"Workload": "workload", "Pods": "number", "Group": "text", "Why": "text"}, rows)
+    columns: dict[str, ColumnKind] = {"Workload": "workload", "Pods": "number", "Group": "text", "Why": "text"}
+    return table("Why no group helps", columns, rows, "The nearest groups. The JSON has every group's reason.")

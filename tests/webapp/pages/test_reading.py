@@ -207,6 +207,17 @@ def test_every_question_that_runs_as_it_stands_does_so_without_autoscalers_or_de
     assert set(Run.objects.values_list("status", "error")) == {("succeeded", "")}
 
 
+def test_a_sweep_hides_counts_of_nothing_but_never_an_availability_of_nothing(signed_in, imported, run_jobs):
+    imported([a_node("n0"), a_node("n1"), *an_app("a", 1, ["n0"]), *an_app("b", 1, ["n1"])])
+    address = signed_in.post("/ask/now/?question=any-node").url
+    run_jobs()
+
+    [variants] = signed_in.get(address).context["views"]["sweep"]
+
+    shown = {each.name for each in variants.headings}
+    assert {"Evicted", "Lowest availability"} <= shown and "Blocked" not in shown
+
+
 def test_a_pod_links_to_its_node(signed_in, imported):
     base = f"/snapshots/{imported([a_node('n0'), a_pod('solo', nodeName='n0')]).pk}"
 
