@@ -13,7 +13,7 @@ FROM python:3.12-slim
 # Celery takes a user or group without a name for root.
 RUN useradd --uid 10001 --user-group --create-home whatif && install -d -o whatif -g whatif -m 700 /data
 COPY --from=build /opt/whatif /opt/whatif
-ENV PATH=/opt/whatif/bin:$PATH WHATIF_DATA_DIR=/data PYTHONUNBUFFERED=1 CELERY_SKIP_CHECKS=1
+ENV PATH=/opt/whatif/bin:$PATH WHATIF_DATA_DIR=/data PYTHONUNBUFFERED=1
 USER 10001
 WORKDIR /home/whatif
 VOLUME /data

@@ -19,7 +19,7 @@ from simulator.scenario.history import serves
 from simulator.scenario.result import SEVERITY, Outcome, Record
 from simulator.scenario.step import Context
 from simulator.scenario.steps import STEPS
-from simulator.scenario.words import HOURS_PER_MONTH, counted, listed, money
+from simulator.scenario.words import a_month, counted, listed
 
 # Past these sizes a finding is offered as a question, so that an import stays quick.
 _MOST_NODES_TRIED, _MOST_PODS_TRIED = 300, 10_000
@@ -127,7 +127,7 @@ def _spare_nodes(sim: Simulation) -> Iterator[Finding]:
         gone = [node for node in before if node.name not in nodes] if _try(sim, steps) else []
     if gone:
         cost = sim.fleet.cost_of(gone)
-        saving = "" if cost is None else f", saving {money(cost * HOURS_PER_MONTH)} a month"
+        saving = "" if cost is None else f", saving {a_month(cost)} a month"
         yield Finding(
             "ok", f"{counted(len(gone), 'node')} could go", f"Their pods fit on the others{saving}.", name, steps
         )

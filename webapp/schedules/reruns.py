@@ -20,7 +20,7 @@ from webapp.runs.models import Run
 from webapp.runs.services import load_result, start_run
 from webapp.schedules.changes import changes_between, facts_of, headroom_of
 from webapp.schedules.models import Rerun, Schedule, State, Timer
-from webapp.schedules.timing import claim_firing, next_firing
+from webapp.schedules.timing import claim_firing, start_timer
 from webapp.snapshots.pulling import pull_snapshot
 from webapp.snapshots.using import newest_snapshot
 from webapp.text import storable
@@ -89,9 +89,7 @@ def catch_up() -> None:
     settle()
     fire_for_new_snapshots()
     for schedule in Schedule.objects.filter(enabled=True, trigger=Schedule.Trigger.CRON, timer=None):
-        Timer.objects.get_or_create(
-            schedule=schedule, defaults={"due_at": next_firing(schedule.cron, schedule.time_zone)}
-        )
+        start_timer(schedule)
     for pk in list(Timer.objects.filter(due_at__lt=timezone.now() - _MISSED_AFTER).values_list("pk", flat=True)):
         fire_by_clock(pk)
 

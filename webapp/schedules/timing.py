@@ -62,7 +62,11 @@ def set_timer(schedule: Schedule) -> None:
     remove_timer(schedule)  # A new row, or beat would count from the old one's last run and fire at once.
     if wanted:
         PeriodicTask.objects.create(name=_timer_name(schedule), task=TASK, args=f"[{schedule.pk}]", crontab=wanted)
-        Timer.objects.create(schedule=schedule, due_at=next_firing(schedule.cron, schedule.time_zone))
+        start_timer(schedule)
+
+
+def start_timer(schedule: Schedule) -> None:
+    Timer.objects.get_or_create(schedule=schedule, defaults={"due_at": next_firing(schedule.cron, schedule.time_zone)})
 
 
 def claim_firing(schedule: Schedule) -> datetime | None:

@@ -39,7 +39,7 @@ class Process:
             [sys.executable, "-P", "-m", "webapp.serving.child", "--quiet", "-A", "webapp.celery", *self._arguments],
             stdin=subprocess.PIPE,
             stdout=sys.stderr,
-            env=os.environ | {"CELERY_SKIP_CHECKS": "1", "TMPDIR": self._scratch.name},
+            env=os.environ | {"TMPDIR": self._scratch.name},
             start_new_session=True,
         )
 

@@ -18,7 +18,7 @@ from simulator.scenario.history import History
 from simulator.scenario.result import StepResult
 from simulator.scenario.step import Context, WorkloadStep, about
 from simulator.scenario.tables import Cell, ColumnKind, Table, table
-from simulator.scenario.words import HOURS_PER_MONTH, counted, listed, money, monthly
+from simulator.scenario.words import a_month, counted, listed, monthly
 
 _METHOD = (
     "optimize shows that the scheduler accepts every pod where the plan puts it. Left to its own scores, "
@@ -149,14 +149,14 @@ def _summary(found: Optimum, now: float | None) -> str:
     best = found.best
     if best is None or best.cost is None or best.unplaced:
         return "Found no priced fleet that runs every pod."
-    text = f"Cheapest found: {listed(_mix(best), 4)} for {money(best.cost * HOURS_PER_MONTH)} a month"
+    text = f"Cheapest found: {listed(_mix(best), 4)} for {a_month(best.cost)} a month"
     if (gap := _gap(found)) is not None:
         text += f", {gap:.1f}% above the lower bound"
     repacked = None if found.today.unplaced else found.today.cost
     if repacked and round(dearer := 100 * (best.cost / repacked - 1), 1) > 0:
         text = f"No candidate beats today's types, repacked: the best costs {dearer:.1f}% more. {text}"
     for what, cost in (("The nodes that it replaces cost", now), ("Today's types, repacked, would cost", repacked)):
-        text += f". {what} {'an unknown amount' if cost is None else money(cost * HOURS_PER_MONTH)}"
+        text += f". {what} {'an unknown amount' if cost is None else a_month(cost)}"
     if staying := found.problem.staying.total():
         text += f". None of this counts the nodes kept for {counted(staying, 'pod')} that no new node takes"
     return text + "."
