@@ -20,6 +20,8 @@ from webapp.clusters import connections, services
 from webapp.clusters.models import MOST_KEEP_DAYS, Cluster, Connection
 from webapp.form_page import form_page, page_of
 from webapp.pages.common import explains_refusals, user_of
+from webapp.schedules.models import listed_schedules
+from webapp.snapshots.models import Snapshot
 from webapp.snapshots.pulling import pull_snapshot
 
 _LARGEST_KUBECONFIG = 4 * 2**20
@@ -59,7 +61,8 @@ class ConnectionForm(forms.Form):
 def index(request: HttpRequest) -> HttpResponse:
     clusters = Cluster.objects.select_related("connection").annotate(snapshot_count=Count("snapshots"))
     page = page_of(request, clusters.order_by("name"))
-    rows = [(each, each.snapshots.imported().first()) for each in page]
+    newest = {each.cluster_id: each for each in Snapshot.objects.newest_of_each_cluster()}
+    rows = [(each, newest.get(each.pk)) for each in page]
     return render(request, "clusters/list.html", {"title": "Clusters", "page": page, "rows": rows})
 
 
@@ -70,6 +73,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
     context = {
         "title": cluster.name,
         "cluster": cluster,
+        "schedules": listed_schedules().filter(cluster=cluster),
         "page": page_of(request, cluster.snapshots.all(), 15),
         "keep_days": cluster.keep_days or settings.KEEP_DAYS,
         "push": shlex.join(["whatif", "push", f"--server={server}", f"--cluster={cluster.name}"]),

@@ -57,7 +57,8 @@ def home(request: HttpRequest) -> HttpResponse:
     latest = (
         Rerun.objects.filter(state__in=VERDICTS, schedule__enabled=True).values("schedule").annotate(last=Max("id"))
     )
-    for rerun in Rerun.objects.filter(pk__in=latest.values("last")).select_related("schedule").defer("facts"):
+    checks = Rerun.objects.filter(pk__in=latest.values("last")).defer("facts")
+    for rerun in checks.select_related("schedule__scenario", "schedule__cluster"):
         for glance in (each for each in glances if each.snapshot.cluster_id == rerun.schedule.cluster_id):
             glance.checks.append(rerun)
     runs = Run.objects.select_related("snapshot").defer("scenario_json", "asked_json")[:8]

@@ -122,3 +122,10 @@ class Rerun(models.Model):
         """If it has an answer, the earlier one that its changes are counted from."""
         answered = self.schedule.reruns.filter(pk__lt=self.pk, summary__isnull=False)
         return answered.defer("facts").first() if self.summary else None
+
+
+def listed_schedules() -> models.QuerySet[Schedule]:
+    """Each with its `latest` as the only item of `last_verdicts`, in one query for them all."""
+    last = Rerun.objects.filter(state__in=VERDICTS).defer("facts")[:1]
+    schedules = Schedule.objects.select_related("cluster", "scenario")
+    return schedules.prefetch_related(models.Prefetch("reruns", last, "last_verdicts"))

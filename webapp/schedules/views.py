@@ -17,7 +17,7 @@ from webapp.form_page import form_page, page_of
 from webapp.pages.common import explains_refusals, number_in, user_of
 from webapp.scenarios.models import Scenario
 from webapp.schedules import services, timing
-from webapp.schedules.models import Schedule, State
+from webapp.schedules.models import Schedule, State, listed_schedules
 from webapp.schedules.trends import trend_charts
 from webapp.snapshots.models import MOST_AGE_MINUTES
 
@@ -52,7 +52,7 @@ class ScheduleForm(forms.Form):
 
 @require_GET
 def index(request: HttpRequest) -> HttpResponse:
-    page = page_of(request, Schedule.objects.select_related("cluster", "scenario"))
+    page = page_of(request, listed_schedules())
     return render(request, "schedules/list.html", {"title": "Schedules", "page": page})
 
 

@@ -6,6 +6,7 @@ from django.test.utils import CaptureQueriesContext
 
 from simulator.scenario import parse_scenario
 from tests.builders import a_budget, a_node, a_pod, a_scenario, an_app
+from tests.webapp.builders import created
 from tests.webapp.pages.forms import downloaded
 from webapp.accounts.models import Role
 from webapp.clusters.models import Cluster
@@ -77,6 +78,29 @@ def test_queries_do_not_grow_with_the_data(signed_in, addresses):
     addresses(a_cluster(3, "more"), "more")
 
     assert list(map(queries, addresses(a_cluster(40, "most"), "most"))) == few
+
+
+def test_queries_do_not_grow_with_clusters_and_standing_checks(signed_in, api, imported, run_jobs):
+    def grow(cluster):
+        imported(a_cluster(2), cluster=cluster)
+        for name in ("prod", cluster):
+            scenario = create_scenario(parse_scenario(a_scenario()), None).pk
+            fields = {"name": f"check {scenario}", "cluster": name, "scenario": scenario, "cron": "0 2 * * *"}
+            api.post(f"/api/v1/schedules/{created(api.post('/api/v1/schedules/', fields))}/run/")
+        run_jobs()
+
+    def queries(address):
+        with CaptureQueriesContext(connection) as captured:
+            assert signed_in.get(address).status_code == 200
+        return len(captured)
+
+    grow("prod")
+    pages = ["/", "/clusters/", f"/clusters/{Cluster.objects.get().pk}/", "/schedules/"]
+    few = list(map(queries, pages))
+    grow("staging")
+
+    assert list(map(queries, pages)) == few
+    assert signed_in.get("/schedules/").text.count("Passes") == 4
 
 
 def test_odd_parameters_never_fail_a_page(signed_in, addresses):
