@@ -46,18 +46,18 @@ def _of_pods(snapshot: Snapshot, workloads: Workloads) -> Iterator[ExportFailure
 
 def _podless(snapshot: Snapshot, workloads: Workloads) -> list[str]:
     """Workloads that should have pods, by their own status or else by their spec, and have not one."""
-    samples = [next(iter(pods.values())) for pods in snapshot.layout.by_shape.values()]
-    with_pods = set(map(workloads.of, samples))
+    shapes = snapshot.layout.by_shape
+    with_pods = {workloads.of_owned(shape) for shape in shapes if shape.owner}
     wanting = [
         each
         for objects in snapshot.objects.values()
         for each in objects
-        if isinstance(each, Workload) and (each.namespace, each.name, each.kind) not in with_pods
+        if isinstance(each, Workload) and (each.metadata.namespace, each.metadata.name, each.kind) not in with_pods
         if _expected_pods(each) and not _is_go_between(each)
     ]
     labels: dict[str, list[dict[str, str]]] = {}
-    for pod in samples if wanting else ():
-        labels.setdefault(pod.namespace, []).append(pod.labels)
+    for shape in shapes if wanting else ():
+        labels.setdefault(shape.namespace, []).append(shape.labels)
     # Its pods may be there without the ReplicaSet that leads to them.
     return [each.key for each in wanting if not any(map(each.selector.matches, labels.get(each.namespace, ())))]
 

@@ -138,29 +138,35 @@ class History:
     def _read_change(self, change: Change, position: int) -> None:
         before, after = change.before, change.after
         pod = before if after is None else after
-        if isinstance(pod, Node):
-            if after is None:
-                self.removed.append(pod)
-            elif before is None:
-                self.new_nodes[pod.name] = pod
-        elif isinstance(after, Workload | CronJob):
-            self.applied[after.kind, after.key] = after
         if not isinstance(pod, Pod):
+            self._read_object(before, after)
             return
         if before is None:
             self.created.append(pod)
+        if not (pod.node or (isinstance(before, Pod) and before.node)):
+            return
         if is_binding(change):
             self.bindings.append(pod)
             self._landed[pod.serial or -1] = pod.node
         if after is not None and pod.node and not pod.ready and pod.starting_since is None:
             self.unready[pod.key] = None
         if step := serves(after) - serves(before):
-            self.readiness.setdefault(workload := self._sim.workloads.of(pod), Readiness()).now += step
+            if (workload := self._sim.workloads.of(pod)) not in self.readiness:
+                self.readiness[workload] = Readiness()
+            self.readiness[workload].now += step
             self._moved.add(workload)
             if workload in self.rolled and self.rolled[workload].revision == pod.annotations.get(REVISION):
                 self._extend(workload.key, Doing.ROLLING)
             if step < 0:
                 self._fell_at[workload] = position
+
+    def _read_object(self, before: object, after: object) -> None:
+        if isinstance(before, Node) and after is None:
+            self.removed.append(before)
+        elif isinstance(after, Node) and before is None:
+            self.new_nodes[after.name] = after
+        elif isinstance(after, Workload | CronJob):
+            self.applied[after.kind, after.key] = after
 
     def _read_lows(self) -> None:
         for workload, position in self._fell_at.items():

@@ -34,7 +34,7 @@ from simulator.report import run_markdown, run_report
 from simulator.report.junit import run_junit
 from simulator.scenario import RunResult, Scenario, run_scenario
 from simulator.scenario.result import Seconds
-from simulator.scenario.runner import DEFAULT_DETAIL
+from simulator.scenario.runner import DEFAULT_DETAIL, RARE_COLLECTIONS
 from simulator.scenario.schema import scenario_document
 
 
@@ -101,6 +101,7 @@ def run_here(
     start = time.perf_counter()
     loaded = load_snapshot(snapshot)
     gc.freeze()  # it stays to the end of the process, so no collection need walk it
+    gc.set_threshold(*RARE_COLLECTIONS)
     seconds, entries = time.perf_counter() - start, list[Document]()
     with within(source=scenario), shown_progress() as progress, cores_for(parsed):
         result = run_scenario(

@@ -8,6 +8,7 @@ from operator import attrgetter
 from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simulator.cluster.columns import Ints
 from simulator.cluster.state import Cluster
@@ -15,7 +16,7 @@ from simulator.cluster.state import Cluster
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_RESULTS_KEPT, _COLUMNS_KEPT = 4096, 64
+_RESULTS_KEPT, _COLUMNS_KEPT = 4096, 16
 _MISSING: Any = object()
 
 
@@ -49,12 +50,13 @@ def cached_on(*kinds: str) -> Callable[[Callable[Concatenate[Cluster, P], R]], C
 class Numbers(NamedTuple):
     """What differs between computing with whole columns and with one row, where Python is much quicker than NumPy."""
 
-    view: Callable[[Ints], Any]
+    view: Callable[[NDArray[Any]], Any]
     least: Callable[[Any, Any], Any]
     most: Callable[[Any, Any], Any]
 
 
-_OF_COLUMNS, _OF_ONE_ROW = Numbers(np.asarray, np.minimum, np.maximum), Numbers(attrgetter("data"), min, max)
+_OF_COLUMNS = Numbers(np.asarray, np.minimum, np.maximum)
+_OF_ONE_ROW = Numbers(attrgetter("data"), lambda a, b: a if a < b else b, lambda a, b: a if a > b else b)
 Formula = Callable[[Any], Any]
 """Of one row, an array of them or a slice, so it is written with operators that suit all. Its values are truncated."""
 
@@ -85,5 +87,5 @@ class PerRow(Generic[P]):
         return result
 
     def of_one_row(self, cluster: Cluster, /, *args: P.args, **kwargs: P.kwargs) -> Formula:
-        """It follows the cluster's changes until a node is added."""
+        """It follows the pods that come and go, until a node changes."""
         return self._function(cluster, _OF_ONE_ROW, *args, **kwargs)

@@ -12,7 +12,9 @@ Mask = NDArray[np.bool_]
 Ints = NDArray[np.int64]
 Rows = NDArray[np.intp]
 
-_DENSE_COLUMNS_KEPT = 256
+FEW_ROWS = 64
+# An array is quickly built again from few rows, and fresh memory is slow.
+_SPARSE_KEPT, _FULLER_KEPT = 16, 256
 
 
 class SparseColumn:
@@ -40,21 +42,25 @@ class DenseColumns:
     """Bounds how many sparse columns hold an array, so that memory does not grow with the number of selectors."""
 
     def __init__(self) -> None:
-        self._holders: deque[SparseColumn] = deque()
+        self._sparse, self._fuller = deque[SparseColumn](), deque[SparseColumn]()
 
     def of(self, column: SparseColumn, size: int) -> Ints:
         if column.dense is None:
-            if len(self._holders) >= _DENSE_COLUMNS_KEPT:
-                self._holders.popleft().dense = None
-            self._holders.append(column)
+            holders, most = (
+                (self._fuller, _FULLER_KEPT) if len(column.by_row) > FEW_ROWS else (self._sparse, _SPARSE_KEPT)
+            )
+            if len(holders) >= most:
+                holders.popleft().dense = None
+            holders.append(column)
             column.dense = np.zeros(size, np.int64)
             if column.by_row:
                 column.dense[list(column.by_row)] = list(column.by_row.values())
         return column.dense
 
     def clear(self) -> None:
-        while self._holders:
-            self._holders.pop().dense = None
+        for holders in (self._sparse, self._fuller):
+            while holders:
+                holders.pop().dense = None
 
 
 class LabelColumn:
@@ -62,10 +68,10 @@ class LabelColumn:
 
     __slots__ = ("code_of", "codes", "values")
 
-    def __init__(self, size: int) -> None:
-        self.codes: Rows = np.zeros(size, np.intp)
-        self.values: list[str | None] = [None]
-        self.code_of: dict[str | None, int] = {None: 0}
+    def __init__(self, by_row: Sequence[str | None]) -> None:
+        self.values = list(dict.fromkeys([None, *by_row]))
+        self.code_of = {value: code for code, value in enumerate(self.values)}
+        self.codes: Rows = np.fromiter(map(self.code_of.__getitem__, by_row), np.intp, len(by_row))
 
     def set(self, row: int, value: str | None) -> None:
         code = self.code_of.get(value)

@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from simulator.cluster.columns import DenseColumns, Ints, LabelColumn, Mask, Rows, SparseColumn
+from simulator.cluster.columns import FEW_ROWS, DenseColumns, Ints, LabelColumn, Mask, Rows, SparseColumn
+from simulator.grouping import grouped
 from simulator.kube.node import Node
 from simulator.kube.quantity import CPU, MEMORY, PODS, to_amounts
 from simulator.kube.selectors import NodeSelector, NodeSelectorTerm, Requirement, Selector
 from simulator.kube.shape import Shape
 from simulator.kube.taints import Taint
 
-_TOUCHES_KEPT, _FEW_ROWS = 4096, 64
+_TOUCHES_KEPT = 4096
 
 
 class NodeTable:
@@ -33,6 +34,8 @@ class NodeTable:
         self._requested: dict[str, Ints] = {}
         self.non_zero: dict[str, Ints] = {CPU: self.zeros(), MEMORY: self.zeros()}
         """Requests as scoring counts them, with defaults for containers that set none."""
+        self._charges: dict[Shape, list[tuple[memoryview, int]]] = {}
+        """Views of those columns, through which one row is written several times as fast."""
         self._labels: dict[str, LabelColumn] = {}
         self._images: dict[str, dict[int, int]] | None = None
         self._vacant: list[int] = []
@@ -42,8 +45,8 @@ class NodeTable:
         self._dense = DenseColumns()
         self.touched: list[int] = []
         """Rows whose resources changed, oldest first. It becomes a new list when everything must count as changed."""
-        for row, node in enumerate(nodes):
-            self._write_allocatable(row, node)
+        for rows in grouped(range(self.size), lambda row: tuple(nodes[row].allocatable.items())).values():
+            self._write_allocatable(rows, nodes[rows[0]])
 
     def __len__(self) -> int:
         return len(self.row_of)
@@ -117,16 +120,13 @@ class NodeTable:
     def label(self, key: str) -> LabelColumn:
         column = self._labels.get(key)
         if column is None:
-            column = self._labels[key] = LabelColumn(self.size)
-            for row, node in enumerate(self._nodes):
-                if node is not None:
-                    column.set(row, node.metadata.labels.get(key))
+            column = self._labels[key] = LabelColumn([node and node.metadata.labels.get(key) for node in self._nodes])
         return column
 
     def domain_totals(self, key: str, column: SparseColumn) -> Ints:
         """For each node, the column's sum over the nodes that share its value of the label; 0 where it has none."""
         label = self.label(key)
-        if len(column.by_row) > _FEW_ROWS:
+        if len(column.by_row) > FEW_ROWS:
             totals = label.totals(self.dense(column))
         else:
             totals = np.zeros(len(label.values), np.int64)
@@ -204,14 +204,22 @@ class NodeTable:
             self._vacant.append(self.row_of.pop(name))
         self._touch(row)
 
-    def _charge(self, row: int | Rows, shape: Shape, by: int) -> None:
-        """No row may come twice."""
-        for resource, amount in shape.held.items():
-            self.requested(resource)[row] += by * amount
-        self.requested(PODS)[row] += by
-        self.non_zero[CPU][row] += by * shape.held_non_zero[0]
-        self.non_zero[MEMORY][row] += by * shape.held_non_zero[1]
+    def _charge(self, row: int, shape: Shape, by: int) -> None:
+        if (charges := self._charges.get(shape)) is None:
+            charges = self._charges[shape] = [(column.data, amount) for column, amount in self._held_by(shape)]
+        for view, amount in charges:
+            view[row] += by * amount
         self._touch(row)
+
+    def _charge_each(self, rows: Rows, shape: Shape, by: int) -> None:
+        """No row may come twice."""
+        for column, amount in self._held_by(shape):
+            column[rows] += by * amount
+        self._touch(*rows.tolist())
+
+    def _held_by(self, shape: Shape) -> list[tuple[Ints, int]]:
+        requested = [(self.requested(resource), amount) for resource, amount in (*shape.held.items(), (PODS, 1))]
+        return [*requested, *zip(self.non_zero.values(), shape.held_non_zero, strict=True)]
 
     def _charge_all(self, rows: Rows, positions: Rows, shapes: list[Shape]) -> None:
         """For each pod, its row and its shape's position in `shapes`."""
@@ -225,13 +233,10 @@ class NodeTable:
         spread(self.non_zero[CPU], [shape.held_non_zero[0] for shape in shapes])
         spread(self.non_zero[MEMORY], [shape.held_non_zero[1] for shape in shapes])
 
-    def _touch(self, row: int | Rows) -> None:
+    def _touch(self, *rows: int) -> None:
         if len(self.touched) >= _TOUCHES_KEPT:
             self.touched = []
-        if isinstance(row, np.ndarray):
-            self.touched += row.tolist()
-        else:
-            self.touched.append(row)
+        self.touched += rows
 
     def _list_images(self, row: int, node: Node | None, listed: bool) -> None:
         if self._images is None or node is None:
@@ -246,9 +251,9 @@ class NodeTable:
     def _taint_code(self, node: Node) -> int:
         return self._taint_sets.setdefault(node.spec.taints, len(self._taint_sets))
 
-    def _write_allocatable(self, row: int, node: Node) -> None:
+    def _write_allocatable(self, rows: int | list[int], node: Node) -> None:
         for resource, amount in to_amounts(node.allocatable).items():
-            self.allocatable(resource)[row] = amount
+            self.allocatable(resource)[rows] = amount
 
     def _grow(self) -> None:
         extra = 16 + self.size // 8
@@ -264,4 +269,5 @@ class NodeTable:
         for column in self._labels.values():
             column.codes = np.pad(column.codes, (0, extra))
         self._dense.clear()
+        self._charges.clear()
         self.touched = []

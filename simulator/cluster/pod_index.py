@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from operator import attrgetter
+from typing import Any, TypeVar
 
 import msgspec
 
 from simulator.cluster.columns import SparseColumn
 from simulator.cluster.selector_index import SelectorIndex
+from simulator.grouping import grouped
 from simulator.kube.pod import Pod
 from simulator.kube.selectors import Selector
 from simulator.kube.shape import Rule, Shape
 
 NO_ROW = -1
+K = TypeVar("K", bound=Hashable)
+_namespace = attrgetter("namespace")
 
 
 class Query(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
@@ -27,88 +32,121 @@ class Query(msgspec.Struct, frozen=True, cache_hash=True, gc=False):
 
 
 class PodIndex:
-    def __init__(self, row_of: Callable[[Pod], int]) -> None:
-        self._row_of = row_of
-        self.members: dict[Shape, dict[str, Pod]] = {}
-        """A shape stays listed once seen, even with no pod left."""
-        self.by_owner: dict[tuple[str, str, str], list[Shape]] = {}
-        self._by_label: dict[tuple[str, str], list[Shape]] = {}
-        self._by_namespace: dict[str, list[Shape]] = {}
-        self._counts: dict[Query, SparseColumn] = {}
-        self._queries: SelectorIndex[tuple[Query, SparseColumn]] = SelectorIndex()
-        self._counted_in: dict[Shape, list[tuple[Query, SparseColumn]]] = {}
-        self._holders: dict[Rule, SparseColumn] = {}
-        self.rules: SelectorIndex[tuple[Rule, SparseColumn]] = SelectorIndex()
-        """Every affinity rule seen, with how many pods on each node hold it."""
-        self.lowest_priority = 2**31
+    """Each lookup and count is made when it is first asked for, and kept up to date from then on."""
+
+    def __init__(self, at_start: Mapping[Shape, dict[str, Pod]], row_of: Callable[[Pod], int]) -> None:
+        self._at_start, self._row_of = at_start, row_of
+        self.members = dict(at_start)
+        """A shape stays listed once seen. Its mapping is the snapshot's own until one of its pods changes."""
+        self._lookups: dict[Callable[[Shape], Any], dict[Any, list[Shape]]] = {}
+        self._columns: dict[Query | Rule, SparseColumn] = {}
+        self._queries: SelectorIndex[Query] = SelectorIndex()
+        self._counted_in: dict[Shape, list[tuple[SparseColumn, bool]]] = {}
+        """With whether each column counts terminating pods."""
+        self._holding: dict[Rule, list[Shape]] = {}
+        self.rules: SelectorIndex[Rule] = SelectorIndex()
+        """Every affinity rule seen."""
+        self.lowest_priority: int = min(map(attrgetter("priority"), at_start), default=2**31)
         """Of the pods ever seen."""
+        for shape in at_start:
+            if shape.spec.affinity:
+                self._list_rules(shape)
 
     @property
     def namespaces(self) -> Collection[str]:
-        return self._by_namespace
+        return self.by(_namespace)
 
-    def register(self, shape: Shape) -> dict[str, Pod]:
-        members = self.members[shape] = {}
-        self._by_namespace.setdefault(shape.namespace, []).append(shape)
-        self.lowest_priority = min(self.lowest_priority, shape.priority)
-        for label in shape.labels.items():
-            self._by_label.setdefault(label, []).append(shape)
-        if shape.owner:
-            self.by_owner.setdefault((shape.namespace, shape.owner.kind, shape.owner.name), []).append(shape)
-        if self._counts:
-            self._counted_in[shape] = [c for c in self._queries.matching(shape.labels) if c[0].matches(shape)]
-        return members
+    def by(self, trait: Callable[[Shape], K]) -> Mapping[K, list[Shape]]:
+        """The shapes by a trait that never changes. Pass an equal function each time."""
+        if (lookup := self._lookups.get(trait)) is None:
+            lookup = self._lookups[trait] = grouped(self.members, trait)
+        return lookup
 
-    def count(self, pod: Pod, row: int, by: int) -> None:
-        members = self.members_of(shape := pod.shape)
-        if by > 0:
-            members[pod.key] = pod
-        else:
-            del members[pod.key]
-        if row == NO_ROW:
-            return
-        for query, column in self._counted_in.get(shape, ()):
-            if query.with_terminating or pod.deleted is None:
-                column.add(row, by)
-        for rule in shape.rules:
-            self.holders(rule).add(row, by)
-
-    def members_of(self, shape: Shape) -> dict[str, Pod]:
-        return self.members[shape] if shape in self.members else self.register(shape)
-
-    def count_on(self, rows: Sequence[int], shape: Shape, by: int) -> None:
-        """The columns' part of `count`, for a pod on each row that is not terminating."""
-        for column in (*(column for _, column in self._counted_in.get(shape, ())), *map(self.holders, shape.rules)):
-            for row in rows:
-                column.add(row, by)
-
-    def holders(self, rule: Rule) -> SparseColumn:
-        column = self._holders.get(rule)
-        if column is None:
-            column = self._holders[rule] = SparseColumn()
-            self.rules.add(rule.term.selector, (rule, column))
-        return column
+    def owned_by(self, namespace: str, kind: str, name: str) -> Sequence[Shape]:
+        return self.by(_owner).get((namespace, kind, name), ())
 
     def shapes(self, query: Query) -> list[Shape]:
-        options: list[list[list[Shape]]] = [
-            [self._by_label.get((r.key, value), []) for value in set(r.values)]
+        options = [
+            [self.by(_Label(r.key)).get(value, []) for value in set(r.values)]
             for r in query.selector.requirements
             if r.operator == "In"
         ]
-        names = self._by_namespace if query.namespaces is None else query.namespaces
-        if not options or query.namespaces is not None:
-            options.append([self._by_namespace.get(name, []) for name in names])
-        narrowest = min(options, key=lambda lists: sum(map(len, lists)))
+        if query.namespaces is not None:
+            options.append([self.by(_namespace).get(name, []) for name in query.namespaces])
+        narrowest = min(options, key=lambda lists: sum(map(len, lists))) if options else [self.members]
         return [shape for shapes in narrowest for shape in shapes if query.matches(shape)]
 
     def per_node(self, query: Query) -> SparseColumn:
-        column = self._counts.get(query)
-        if column is None:
-            column = self._counts[query] = SparseColumn()
-            self._queries.add(query.selector, (query, column))
-            for shape in self.shapes(query):
-                self._counted_in.setdefault(shape, []).append((query, column))
-                for pod in self.members[shape].values():
-                    if (row := self._row_of(pod)) != NO_ROW and (query.with_terminating or pod.deleted is None):
-                        column.add(row, 1)
+        if (column := self._columns.get(query)) is None:
+            column = self._columns[query] = self._counted(self.shapes(query), query.with_terminating)
+            self._queries.add(query.selector, query)
         return column
+
+    def holders(self, rule: Rule) -> SparseColumn:
+        """How many pods on each node hold the rule."""
+        if (column := self._columns.get(rule)) is None:
+            column = self._columns[rule] = self._counted(self._holding.get(rule, ()), with_terminating=True)
+        return column
+
+    # What follows is for Cluster alone.
+
+    def _own_members(self, shape: Shape) -> dict[str, Pod]:
+        """For writing to."""
+        members = self.members.get(shape)
+        if members is None:
+            self._register(shape)
+        elif members is not self._at_start.get(shape):
+            return members
+        own = self.members[shape] = dict(members or {})
+        return own
+
+    def _count(self, pod: Pod, row: int, by: int) -> None:
+        for column, with_terminating in self._counted_in.get(pod.shape, ()):
+            if with_terminating or pod.deleted is None:
+                column.add(row, by)
+
+    def _count_on(self, rows: Sequence[int], shape: Shape, by: int) -> None:
+        """For a pod on each row that is not terminating."""
+        for column, _ in self._counted_in.get(shape, ()):
+            for row in rows:
+                column.add(row, by)
+
+    def _counted(self, shapes: Sequence[Shape], with_terminating: bool) -> SparseColumn:
+        column = SparseColumn()
+        for shape in shapes:
+            self._counted_in.setdefault(shape, []).append((column, with_terminating))
+            for pod in self.members[shape].values():
+                if pod.node and (row := self._row_of(pod)) != NO_ROW and (with_terminating or pod.deleted is None):
+                    column.add(row, 1)
+        return column
+
+    def _register(self, shape: Shape) -> None:
+        self.lowest_priority = min(self.lowest_priority, shape.priority)
+        for trait, lookup in self._lookups.items():
+            lookup.setdefault(trait(shape), []).append(shape)
+        self._list_rules(shape)
+        if self._columns:
+            queries = [each for each in self._queries.matching(shape.labels) if each.matches(shape)]
+            counted = [(self._columns[each], each.with_terminating) for each in queries]
+            self._counted_in[shape] = counted + [(self._columns[r], True) for r in shape.rules if r in self._columns]
+
+    def _list_rules(self, shape: Shape) -> None:
+        for rule in shape.rules:
+            if not (holding := self._holding.setdefault(rule, [])):
+                self.rules.add(rule.term.selector, rule)
+            holding.append(shape)
+
+
+def _owner(shape: Shape) -> tuple[str, str, str] | None:
+    return (shape.namespace, shape.owner.kind, shape.owner.name) if shape.owner else None
+
+
+def owner_kind(shape: Shape) -> str:
+    return shape.owner.kind if shape.owner else ""
+
+
+class _Label(msgspec.Struct, frozen=True):
+    key: str
+
+    def __call__(self, shape: Shape) -> str | None:
+        return shape.labels.get(self.key)

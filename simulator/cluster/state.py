@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
@@ -40,6 +39,17 @@ class Index(Protocol):
 X = TypeVar("X", bound=Index)
 
 
+class _PodsByNode(dict[str, dict[str, Pod]]):
+    """A node's pods are copied from the snapshot when they are first asked for."""
+
+    def __init__(self, at_start: Mapping[str, dict[str, Pod]]) -> None:
+        self._at_start = at_start
+
+    def __missing__(self, node: str) -> dict[str, Pod]:
+        pods = self[node] = self._at_start.get(node, {}).copy() if node else {}
+        return pods
+
+
 class Cluster:
     """Whatever it lists comes in a fixed order, so that an answer never depends on what was tried and reverted."""
 
@@ -65,9 +75,9 @@ class Cluster:
         self._objects = {kind: {o.key: o for o in objects} for kind, objects in snapshot.objects.items()}
         self.nodes = NodeTable(self.all(Node))
         self.pods: dict[str, Pod] = snapshot.layout.by_key.copy()
-        self.pod_index = PodIndex(self.row_of)
-        self._on_node = defaultdict(dict, {node: pods.copy() for node, pods in snapshot.layout.by_node.items()})
-        self._waiting = {key: pod for key, pod in self._on_node.pop("", {}).items() if pod.active}
+        self.pod_index = PodIndex(snapshot.layout.by_shape, self.row_of)
+        self._on_node = _PodsByNode(snapshot.layout.by_node)
+        self._waiting = {key: pod for key, pod in snapshot.layout.by_node.get("", {}).items() if pod.active}
         self.nominated = {key: pod for key, pod in self._waiting.items() if pod.nominated}
         self.schedulable = {
             shape: {pod.key: pod for pod in pods} for shape, pods in grouped(self._waiting.values(), _by_shape).items()
@@ -108,7 +118,7 @@ class Cluster:
         return NO_ROW if pod.phase in ("Succeeded", "Failed") else self.nodes.row_of.get(pod.node, NO_ROW)
 
     def pods_on(self, node: str, finished: bool = False) -> list[Pod]:
-        pods = self._on_node.get(node, {}).values()
+        pods = self._on_node[node].values()
         return sorted(pods if finished else [pod for pod in pods if not pod.finished], key=_by_key)
 
     def current(self, pod: Pod) -> Pod | None:
@@ -128,7 +138,7 @@ class Cluster:
         return sorted((pod for pod in self._waiting.values() if pod.is_daemon), key=_by_key)
 
     def owned_by(self, namespace: str, kind: str, name: str) -> list[Pod]:
-        shapes = self.pod_index.by_owner.get((namespace, kind, name), ())
+        shapes = self.pod_index.owned_by(namespace, kind, name)
         return sorted([pod for shape in shapes for pod in self.pod_index.members[shape].values()], key=_by_key)
 
     def matching(self, query: Query) -> list[Pod]:
@@ -156,13 +166,14 @@ class Cluster:
 
     def put(self, changed: KubeObject) -> None:
         """Create or replace an object, a Node among them."""
-        self._change(Change(self.find(changed.kind, changed.key), changed))
+        self._change(self.find(changed.kind, changed.key), changed)
 
     def put_pod(self, pod: Pod) -> None:
-        self._change(Change(self.pods.get(pod.key), pod))
+        self.log.append(Change(old := self.pods.get(pod.key), pod))
+        self._swap_pod(old, pod)
 
     def delete(self, gone: Pod | KubeObject) -> None:
-        self._change(Change(self.pods[gone.key] if isinstance(gone, Pod) else self.find(gone.kind, gone.key), None))
+        self._change(self.pods[gone.key] if isinstance(gone, Pod) else self.find(gone.kind, gone.key), None)
 
     def force_bind(self, pod: Pod, node: str, nominated: bool = False) -> Pod:
         """Put a pod on a node with no check at all, for its kubelet to start. `Placer.place` is the checked way."""
@@ -170,7 +181,8 @@ class Cluster:
         bound = msgspec.structs.replace(
             pod, node=node, phase="Pending", ready=False, nominated="", starting_since=since
         )
-        self._change(Change(self.pods.get(pod.key), bound, nominated))
+        self.log.append(Change(old := self.pods.get(pod.key), bound, nominated))
+        self._swap_pod(old, bound)
         return bound
 
     def force_bind_on_trial(self, pods: Sequence[Pod], rows: Sequence[int]) -> list[Pod]:
@@ -260,48 +272,51 @@ class Cluster:
         else:
             self.settings[key] = value
 
-    def _change(self, change: Change) -> None:
-        self.log.append(change)
-        self._swap(change.before, change.after)
+    def _change(self, old: Pod | KubeObject | None, new: KubeObject | None) -> None:
+        self.log.append(Change(old, new))
+        self._swap(old, new)
 
     def _swap(self, old: Any, new: Any) -> None:
-        self.revision += 1
-        either = old if new is None else new
-        if not isinstance(either, Pod):
-            self._swap_object(either, new)
-            return
-        if old is not None and new is not None and _takes_the_same_room(old, new):
-            self._swap_in_place(old, new)
-            return
-        if old is not None:
-            self._count(old, -1)
-        if new is None:
-            del self.pods[old.key]
+        if isinstance(either := old if new is None else new, Pod):
+            self._swap_pod(old, new)
         else:
+            self._swap_object(either, new)
+
+    def _swap_pod(self, old: Pod | None, new: Pod | None) -> None:
+        self.revision += 1
+        if old is not None:
+            if new is not None and old.node and _takes_the_same_room(old, new):
+                self._swap_in_place(old, new)
+                return
+            self._remove(old)
+            if new is None:
+                del self.pods[old.key]
+        if new is not None:
             self.pods[new.key] = new
-            self._count(new, 1)
+            self._add(new)
 
     def _swap_in_place(self, old: Pod, new: Pod) -> None:
         """Every placed pod starts once, and that moves nothing: the columns and counts can be left alone."""
-        key, row = new.key, self.nodes.row_of.get(new.node, NO_ROW)
-        self.pods[key] = self._on_node[new.node][key] = self.pod_index.members[new.shape][key] = new
+        key = new.key
+        self.pods[key] = self._on_node[new.node][key] = self.pod_index._own_members(new.shape)[key] = new
         self.starting.pop(key, None)
         if new.starting_since is not None:
             self.starting[key] = self._newly_starting[key] = new
         for index in self._indexes.values():
-            index.count(old, row, -1)
+            index.count(old, row := self.row_of(new), -1)
             index.count(new, row, 1)
 
     def _swap_object(self, either: KubeObject, new: Any) -> None:
+        self.revision += 1
         objects = self._objects.setdefault(either.kind, {})
         if either.kind == "Node":
             comes_or_goes = new is None or either.key not in objects
             residents = self.pods_on(either.name) if comes_or_goes else []
             for pod in residents:
-                self._count(pod, -1)
+                self._remove(pod)
             self.nodes._swap(either.name, new)
             for pod in residents:
-                self._count(pod, 1)
+                self._add(pod)
         old = objects.get(either.key)
         if new is None:
             del objects[either.key]
@@ -313,39 +328,50 @@ class Cluster:
         for tell in self._watchers.get(either.kind, ()):
             tell(old, new)
 
-    def _count(self, pod: Pod, by: int) -> None:
-        key, row, homes = pod.key, NO_ROW, []
+    def _add(self, pod: Pod) -> None:
+        key, row = pod.key, NO_ROW
+        self.pod_index._own_members(pod.shape)[key] = pod
         if pod.node:
-            row, homes = self.row_of(pod), [self._on_node[pod.node]]
+            row, self._on_node[pod.node][key] = self.row_of(pod), pod
             if pod.starting_since is not None:
-                homes.append(self.starting)
-                if by > 0:
-                    self._newly_starting[key] = pod
+                self.starting[key] = self._newly_starting[key] = pod
         elif pod.active:
-            homes = [self._waiting, self.refused if pod.refusal else self.schedulable.setdefault(pod.shape, {})]
+            self._waiting[key] = pod
+            (self.refused if pod.refusal else self.schedulable.setdefault(pod.shape, {}))[key] = pod
             if pod.nominated:
-                homes.append(self.nominated)
-        if by > 0:
-            for home in homes:
-                home[key] = pod
-        else:
-            for home in homes:
-                del home[key]
-            if not pod.node and self.schedulable.get(pod.shape) == {}:
+                self.nominated[key] = pod
+        if row != NO_ROW:
+            self.nodes._charge(row, pod.shape, 1)
+            self.pod_index._count(pod, row, 1)
+        if row != NO_ROW or pod.nominated:
+            self.arrivals += 1
+        for index in self._indexes.values():
+            index.count(pod, row, 1)
+
+    def _remove(self, pod: Pod) -> None:
+        key, row = pod.key, NO_ROW
+        del self.pod_index._own_members(pod.shape)[key]
+        if pod.node:
+            row = self.row_of(pod)
+            del self._on_node[pod.node][key]
+            self.starting.pop(key, None)
+        elif self._waiting.pop(key, None):
+            self.nominated.pop(key, None)
+            del (alike := self.refused if pod.refusal else self.schedulable[pod.shape])[key]
+            if not (alike or pod.refusal):
                 del self.schedulable[pod.shape]
         if row != NO_ROW:
-            self.nodes._charge(row, pod.shape, by)
+            self.nodes._charge(row, pod.shape, -1)
+            self.pod_index._count(pod, row, -1)
         if row != NO_ROW or pod.nominated:
-            self.arrivals += by > 0
-            self.easings += by < 0
-        self.pod_index.count(pod, row, by)
+            self.easings += 1
         for index in self._indexes.values():
-            index.count(pod, row, by)
+            index.count(pod, row, -1)
 
     def _count_all(self, pods: dict[str, Pod], rows: Sequence[int], at: Rows, by: int) -> None:
-        """`_count` for bound pods of one shape, each on another row."""
+        """`_add` or `_remove` for bound pods of one shape, each on another row."""
         shape, on_node = next(iter(pods.values())).shape, self._on_node
-        members = self.pod_index.members_of(shape)
+        members = self.pod_index._own_members(shape)
         if by > 0:
             self.pods.update(pods)
             members.update(pods)
@@ -357,26 +383,20 @@ class Cluster:
                 del self.pods[key], members[key], on_node[pod.node][key]
             self.easings += len(pods)
         self.revision += len(pods)
-        self.nodes._charge(at, shape, by)
-        self.pod_index.count_on(rows, shape, by)
+        self.nodes._charge_each(at, shape, by)
+        self.pod_index._count_on(rows, shape, by)
         for index in self._indexes.values():
             for pod, row in zip(pods.values(), rows, strict=True):
                 index.count(pod, row, by)
 
     def _load_pods(self) -> None:
-        """What `_count` does for each pod, in bulk."""
-        index, layout = self.pod_index, self.snapshot.layout
+        """Charges the nodes, in bulk."""
+        layout = self.snapshot.layout
         row_at = [self.nodes.row_of.get(node, NO_ROW) for node in layout.by_node]
-        for shape, members in layout.by_shape.items():
-            index.register(shape).update(members)
-            for holders in map(index.holders, shape.rules):
-                for position in layout.hosts[shape]:
-                    if row_at[position] != NO_ROW:
-                        holders.add(row_at[position], 1)
         rows = np.array(row_at, np.intp).take(np.fromiter(chain.from_iterable(layout.hosts.values()), np.intp))
         shapes = np.repeat(np.arange(len(layout.hosts)), np.fromiter(map(len, layout.hosts.values()), np.intp))
         self.nodes._charge_all(rows[rows != NO_ROW], shapes[rows != NO_ROW], list(layout.hosts))
 
 
 def _takes_the_same_room(old: Pod, new: Pod) -> bool:
-    return old.node == new.node != "" and old.shape is new.shape and old.active and new.active
+    return old.node == new.node and old.shape is new.shape and old.active and new.active

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from operator import attrgetter
 
 from msgspec.structs import replace
@@ -62,9 +63,13 @@ class Queued(Reason, frozen=True):
 class Pods:
     def __init__(self, cluster: Cluster, workloads: Workloads, notes: Notes, clock: Clock) -> None:
         self._cluster, self._workloads, self._notes, self._most = cluster, workloads, notes, limits().max_pods
-        self._clock, self._turns = clock, Turns(cluster)
+        self._clock = clock
         self.gate: Callable[[Pod, bool, bool], Pod] | None = None
         """Has the last word on each pod, given `in_turn` and `stands_in`. It may change it, or hold it as `Queued`."""
+
+    @cached_property
+    def _turns(self) -> Turns:
+        return Turns(self._cluster)
 
     def ensure_room(self, count: int) -> None:
         if len(self._cluster.pods) + count > self._most:
@@ -137,6 +142,8 @@ class Pods:
 
     def _wait_of(self, pod: Pod) -> Reason | None:
         cluster, owner = self._cluster, pod.shape.owner
-        if owner and (dead := cluster.settings.get((AWAITS_NODE, pod.key))) and keeps_terminating_pods(cluster, dead):
+        if owner is None:
+            return None
+        if (dead := cluster.settings.get((AWAITS_NODE, pod.key))) and keeps_terminating_pods(cluster, dead):
             return AwaitsPredecessor(owner, dead)
-        return AwaitsItsTurn() if self._turns.must_wait(pod) else None
+        return AwaitsItsTurn() if owner.kind == "StatefulSet" and self._turns.must_wait(pod, owner.name) else None

@@ -115,7 +115,8 @@ class Clock:
         if pod.ready:
             return (self.beginning(Awaited.MIN_READY, workload.key, self.timings.min_ready_of(workload), since),)
         before: tuple[Wait, ...] = ()
-        for held in (settings.get((_HELD, pod.key)), settings.get((_HELD, workload)), self._for_room(pod, since)):
+        for_room = self._for_room(pod, since) if (_STOPPING_ON, pod.node) in settings else ()
+        for held in (settings.get((_HELD, pod.key)), settings.get((_HELD, workload)), for_room):
             if held and held[-1].end > since:
                 before, since = held, held[-1].end
         return *before, self.beginning(Awaited.POD_START, workload.key, self.timings.start_of(workload), since)

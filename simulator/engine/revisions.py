@@ -37,13 +37,13 @@ class Revisions:
             self.count(pod, 1)
 
     def count(self, pod: Pod, by: int) -> None:
-        self.idle_for = None
+        self.idle_for, is_available = None, pod.available
         if pod.annotations.get(REVISION) == self.revision:
-            homes = [self.new] if pod.available else [self.new, self.unavailable]
-            self.new_available += by * pod.available
+            homes = [self.new] if is_available else [self.new, self.unavailable]
+            self.new_available += by * is_available
         else:
             homes = [self.old, self._old_on.setdefault(pod.node, {})]
-            self.old_available += by * pod.available
+            self.old_available += by * is_available
             self._unqueued.update([pod.node] if by > 0 else ())
         for home in homes:
             if by > 0:

@@ -6,6 +6,7 @@ import heapq
 from collections.abc import Iterator
 
 from simulator.cluster import Cluster
+from simulator.cluster.pod_index import NO_ROW
 from simulator.engine.workloads import ordinal
 from simulator.kube.pod import Pod
 from simulator.kube.shape import Shape
@@ -44,6 +45,8 @@ class Turns:
         self.out_of_line: dict[tuple[Shape, Reason], dict[str, Pod]] = {}
         """The refused pods that wait for anything but their turn, by shape and reason."""
         self._waiting: dict[tuple[str, str], int] = {}
+        for pod in cluster.refused.values():
+            self.count(pod, NO_ROW, 1)
         cluster.keep_up(self)
 
     def count(self, pod: Pod, row: int, by: int) -> None:
@@ -63,10 +66,10 @@ class Turns:
             if not alike:
                 del self.out_of_line[pod.shape, pod.refusal]
 
-    def must_wait(self, pod: Pod) -> bool:
-        if not (pod.owner and pod.owner.kind == "StatefulSet" and self._is_ordered(pod.namespace, pod.owner.name)):
-            return False
-        first = self._line(pod.namespace, pod.owner.name).first()
+    def must_wait(self, pod: Pod, stateful_set: str) -> bool:
+        first = (
+            self._line(pod.namespace, stateful_set).first() if self._is_ordered(pod.namespace, stateful_set) else None
+        )
         return first is not None and ordinal(pod) > ordinal(first)
 
     def due(self) -> Iterator[Pod]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from operator import attrgetter
 
 from simulator.cluster import Cluster, cached_on
 from simulator.engine.blueprints import Blueprint
@@ -36,6 +37,10 @@ class Workloads:
             return WorkloadId(shape.namespace, pod.name, "Pod")
         return self._of_shape.get(shape) or self._resolve(shape)
 
+    def of_owned(self, shape: Shape) -> WorkloadId:
+        """For a shape that has an owner."""
+        return self._of_shape.get(shape) or self._resolve(shape)
+
     def pods(self, workload: WorkloadId) -> list[Pod]:
         """Its replicas by name, whether they have a node or not."""
         if workload.kind == "Pod":
@@ -43,7 +48,7 @@ class Workloads:
             return [pod] if pod and pod.active and self.of(pod) == workload else []
         members = self._catch_up()
         pods = [pod for shape in self._shapes.get(workload, ()) for pod in members[shape].values() if pod.active]
-        return sorted(pods, key=lambda pod: pod.name)
+        return sorted(pods, key=attrgetter("name"))
 
     def pods_at_start(self, workload: WorkloadId) -> Iterator[Pod]:
         """As the snapshot has them."""
@@ -131,7 +136,7 @@ class Workloads:
         if len(members) > self._shapes_seen:
             for shape in islice(reversed(members), len(members) - self._shapes_seen):
                 if shape.owner:
-                    self._shapes.setdefault(self._of_shape.get(shape) or self._resolve(shape), []).append(shape)
+                    self._shapes.setdefault(self.of_owned(shape), []).append(shape)
             self._shapes_seen = len(members)
         return members
 

@@ -90,7 +90,9 @@ class Pod(msgspec.Struct, frozen=True, eq=False, gc=False):
 
     @property
     def is_mirror(self) -> bool:
-        return MIRROR_ANNOTATION in self.annotations or (self.owner is not None and self.owner.kind == "Node")
+        return MIRROR_ANNOTATION in self.annotations or (
+            (owner := self.shape.owner) is not None and owner.kind == "Node"
+        )
 
     def claim_name(self, volume: Volume) -> str | None:
         if volume.persistent_volume_claim:

@@ -42,14 +42,17 @@ from simulator.operations.hooks import is_hook
 from simulator.operations.workload_objects import store_workload
 
 
+def with_namespace(document: Document, namespace: str) -> Document:
+    """The namespace is filled in where it is missing. The rest is shared with the original."""
+    kind = kept_as(document["kind"], version := document.get("apiVersion", ""))
+    if (not is_kept(kind, version) or KINDS[kind].type.namespaced) and not document["metadata"].get("namespace"):
+        return document | {"metadata": document["metadata"] | {"namespace": namespace}}
+    return document
+
+
 def in_namespace(manifests: Iterable[Document], namespace: str) -> list[Document]:
     """Copies, with the namespace filled in where it is missing."""
-    copies = cloned(list(manifests))
-    for document in copies:
-        kind = kept_as(document["kind"], version := document.get("apiVersion", ""))
-        if (not is_kept(kind, version) or KINDS[kind].type.namespaced) and not document["metadata"].get("namespace"):
-            document["metadata"]["namespace"] = namespace
-    return copies
+    return cloned([with_namespace(each, namespace) for each in manifests])
 
 
 def makes_pods(document: Document) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from simulator.kube.kinds import is_kept
-from simulator.kube.meta import Document, cloned
+from simulator.kube.meta import Document
 from simulator.kube.requirements import INTEGER
 from simulator.kube.workloads import WorkloadId, id_of
 
@@ -36,7 +36,7 @@ def stages_in(manifests: list[Document], is_upgrade: bool) -> list[Stage]:
         # Helm runs its hooks one at a time, and makes the objects that they need first.
         name = document["metadata"]["name"] if is_hook(document) and _runs_to_an_end(document) and not by_argo else ""
         for phase in _phases(document, events):
-            by_turn.setdefault((phase, _wave(document), name), []).append(cloned(document))
+            by_turn.setdefault((phase, _wave(document), name), []).append(document)
     stages = []
     for number, (_, documents) in enumerate(sorted(by_turn.items(), key=lambda each: each[0]), 1):
         is_awaited = by_argo and number < len(by_turn)

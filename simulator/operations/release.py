@@ -94,7 +94,7 @@ class _ScaleAfter(Controller):
 
 
 def apply_release(sim: Simulation, manifests: list[Document]) -> Release | None:
-    """Lets the simulation settle. Returns the release if it is left waiting."""
+    """Lets the simulation settle. Returns the release if it is left waiting. The manifests stay as they are."""
     for fault in (f for each in manifests for f in (*faults_in(each), *unserved_kind(each, sim.cluster.release))):
         sim.cluster.note(Rejected(Invalid(str(fault).removesuffix(f". {fault.fix}"))))
     ordinary = (id_of(each) for each in manifests if not is_hook(each) and (makes_pods(each) or is_declared(sim, each)))

@@ -200,15 +200,12 @@ def _misses_deadline(sim: Simulation, workload: WorkloadId) -> bool:
 
 def _placements(sim: Simulation, history: History) -> list[Placement]:
     """Where the pods that the run placed are at its end."""
-    nodes: dict[WorkloadId, Counter[str]] = {}
+    nodes: dict[WorkloadId, list[str]] = {}
     for pod in history.bindings:
         now = sim.cluster.pods.get(pod.key)
         if now and now.node and now.serial == pod.serial and not pod.is_mirror:
-            workload = sim.workloads.of(pod)
-            if workload not in nodes:
-                nodes[workload] = Counter()
-            nodes[workload][pod.node] += 1
-    return [Placement(each.key, each.kind, dict(sorted(counts.items()))) for each, counts in sorted(nodes.items())]
+            nodes.setdefault(sim.workloads.of(pod), []).append(pod.node)
+    return [Placement(each.key, each.kind, dict(Counter(sorted(names)))) for each, names in sorted(nodes.items())]
 
 
 def _summary(result: RunResult, history: History, baseline: Baseline) -> Summary:

@@ -30,7 +30,8 @@ def node_use(cluster: Cluster, devices: dict[str, DeviceUse]) -> dict[str, NodeU
 
 
 def node_size(node: Node, devices: DeviceUse | None) -> NodeUse:
-    cpu, memory, pods = (to_amount(resource, node.allocatable.get(resource, 0)) for resource in (CPU, MEMORY, PODS))
+    sizes = node.allocatable
+    cpu, memory, pods = [to_amount(resource, sizes.get(resource, 0)) for resource in (CPU, MEMORY, PODS)]
     return NodeUse(cpu, memory, pods, devices.total if devices else 0)
 
 

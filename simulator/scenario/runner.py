@@ -46,6 +46,7 @@ from simulator.scenario.sweep import (
 from simulator.scenario.timeline import lanes_of
 
 DEFAULT_DETAIL = 2_000
+RARE_COLLECTIONS = (100_000, 50, 100)
 _FEWEST_VARIANTS_EACH = 16
 Journal = Callable[[Document], object]
 
@@ -54,7 +55,7 @@ Journal = Callable[[Document], object]
 def rare_collections() -> Iterator[None]:
     """The collector would walk the whole snapshot again and again, to find next to nothing."""
     thresholds = gc.get_threshold()
-    gc.set_threshold(100_000, 50, 100)
+    gc.set_threshold(*RARE_COLLECTIONS)
     try:
         yield
     finally:

@@ -145,7 +145,7 @@ class DefaultEvictor:
             if started is None or (cluster.now - started).total_seconds() < self._min_seconds:
                 return f"it has not run for minPodAge, {args.min_pod_age}"
         if args.min_replicas > 1 and (owner := pod.owner):
-            shapes = cluster.pod_index.by_owner[pod.namespace, owner.kind, owner.name]
+            shapes = cluster.pod_index.owned_by(pod.namespace, owner.kind, owner.name)
             if sum(len(cluster.pod_index.members[shape]) for shape in shapes) < args.min_replicas:
                 return f"its owner has fewer pods than minReplicas, {args.min_replicas}"
         return ""

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from simulator.cluster.caches import cached_on
 from simulator.cluster.log import Note
-from simulator.cluster.pod_index import NO_ROW
+from simulator.cluster.pod_index import NO_ROW, owner_kind
 from simulator.cluster.state import Cluster
 from simulator.engine.loop import Controller, Next
 from simulator.engine.simulation import Simulation
@@ -34,7 +34,7 @@ class _Unsettled:
 
     def __init__(self, sim: Simulation) -> None:
         self._sim, self.workloads, self.cordons = sim, dict[WorkloadId, PrimaryRule](), frozenset[str]()
-        self._kinds = {each.kind for each in sim.workloads.custom.kinds if each.primary}
+        self._kinds = _kinds_with_a_primary(sim.cluster, sim)
         self.all: dict[WorkloadId, PrimaryRule] = {}
 
     def count(self, pod: Pod, row: int, by: int) -> None:
@@ -48,6 +48,8 @@ class _Unsettled:
 
 class Switchovers(Controller):
     def reconcile(self, sim: Simulation) -> Next:
+        if _kinds_with_a_primary(sim.cluster, sim).isdisjoint(sim.cluster.pod_index.by(owner_kind)):
+            return Next(self)
         index = _index_for(sim.cluster, sim)
         if index.all and (cordons := _draining(sim.cluster)) != index.cordons:
             index.workloads, index.cordons = dict(index.all), cordons
@@ -55,6 +57,11 @@ class Switchovers(Controller):
         for workload, rule in sorted(due.items(), key=lambda each: each[0]):
             _elect(sim, workload, rule)
         return Next(self)
+
+
+@cached_on()
+def _kinds_with_a_primary(cluster: Cluster, sim: Simulation) -> set[str]:
+    return {each.kind for each in sim.workloads.custom.kinds if each.primary}
 
 
 @cached_on()

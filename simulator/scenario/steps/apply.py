@@ -16,7 +16,7 @@ from simulator.kube.meta import Document
 from simulator.kube.strict import about
 from simulator.kube.workloads import WorkloadId
 from simulator.nodegroups.node_pools import POOL_KINDS
-from simulator.operations.apply import in_namespace, makes_pods
+from simulator.operations.apply import makes_pods, with_namespace
 from simulator.operations.patch_spec import with_lasting_patches
 from simulator.operations.release import AppliedWorkload, apply_release
 from simulator.records import Record
@@ -67,7 +67,7 @@ class Apply(Step):
         start = len(sim.cluster.log)
         with within(field="manifests"):
             waiting = apply_release(
-                sim, [with_lasting_patches(sim, each) for each in in_namespace(self.manifests, self.namespace)]
+                sim, [with_lasting_patches(sim, with_namespace(each, self.namespace)) for each in self.manifests]
             )
         applied = {each.workload: each for each in sim.cluster.log[start:] if isinstance(each, AppliedWorkload)}
         if applied:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -65,7 +64,8 @@ class Attempt:
     def reported(self) -> Iterator[tuple[Rejection, Mask]]:
         """As kube-scheduler reports them: each node only under the first plugin that it fails. Held rows aside."""
         unexplained = self.cluster.nodes.present.copy()
-        unexplained[list(self.held)] = False
+        if self.held:
+            unexplained[list(self.held)] = False
         for verdict in self.verdicts:
             open_to_plugin = unexplained.copy() if verdict.reports_every_reason else unexplained
             for rejection in verdict.rejections:
@@ -76,13 +76,18 @@ class Attempt:
     def failures(self, row: int) -> Sequence[Failure]:
         if row in self.held:
             return self.held[row][1]
-        return next((found for verdict in self.verdicts if (found := verdict.failures(row))), [])
+        for verdict in self.verdicts:
+            if verdict.rejections and (found := verdict.failures(row)):
+                return found
+        return []
 
     def reason_counts(self) -> dict[str, int]:
-        counts = Counter(failure.reason for _, failures in self.held.values() for failure in failures)
+        counts: dict[str, int] = {}
+        for failure in (failure for _, failures in self.held.values() for failure in failures):
+            counts[failure.reason] = counts.get(failure.reason, 0) + 1
         for rejection, nodes in self.reported():
-            counts[rejection.reason] += int(np.count_nonzero(nodes))
-        return dict(+counts)
+            counts[rejection.reason] = counts.get(rejection.reason, 0) + int(np.count_nonzero(nodes))
+        return {reason: count for reason, count in counts.items() if count}
 
     def preemptable(self, by_eviction: bool = False) -> Mask:
         """Nodes that were turned down only for reasons that removing pods might cure."""

@@ -40,7 +40,7 @@ class NodeFit(Explained):
 def _totals(attempt: Attempt) -> Ints:
     totals = np.zeros(len(attempt.rows), np.int64)
     for _, weight, scores in attempt.scores:
-        totals += scores * weight
+        totals += scores if weight == 1 else scores * weight
     return totals
 
 
@@ -54,7 +54,7 @@ def _misses(attempt: Attempt, count: int) -> list[int]:
             distance += rejection.nodes * (weight + _ABOUT_THE_NODE * (not rejection.is_about_room))
     unfit = nodes.present.copy()
     unfit[attempt.rows] = False
-    rows = np.flatnonzero(unfit)
+    rows = unfit.nonzero()[0]
     return cheapest_rows(rows, distance[rows], nodes.rank, count)
 
 
@@ -84,18 +84,16 @@ def node_fits(attempt: Attempt, limit: int | None = None) -> dict[str, NodeFit]:
     limit = len(nodes) if limit is None else limit
     best = cheapest_rows(np.arange(len(totals)), -totals, nodes.rank.take(attempt.rows), max(limit // 2, limit - unfit))
     misses = _misses(attempt, limit - len(best))
-    columns = [
-        (
-            name,
-            (scores[best] * weight).tolist() if isinstance(scores, np.ndarray) else [int(scores * weight)] * len(best),
-        )
-        for name, weight, scores in attempt.scores
-    ]
-    for position, (row, total) in enumerate(zip(attempt.rows[best].tolist(), totals[best].tolist(), strict=True)):
-        fits[nodes.at(row).name] = NodeFit(True, {name: scores[position] for name, scores in columns}, total)
+    chosen = np.array(best, np.intp)
+    plugins = [name for name, _, _ in attempt.scores]
+    table = np.empty((len(plugins), len(best)), np.int64)
+    for line, (_, weight, scores) in zip(table, attempt.scores, strict=True):
+        line[:] = (scores.take(chosen) if isinstance(scores, np.ndarray) else scores) * weight
+    for name, own in zip(nodes.names_at(attempt.rows.take(chosen).tolist()), table.T.tolist(), strict=True):
+        fits[name] = NodeFit(True, dict(zip(plugins, own, strict=True)), sum(own))
     for row in misses:
         reasons = [attempt.refusal] if attempt.refusal else [failure.reason for failure in attempt.failures(row)]
-        fits[nodes.at(row).name] = NodeFit(False, reasons=reasons, failures=failed_rules(attempt, row))
+        fits[nodes.name_at(row)] = NodeFit(False, reasons=reasons, failures=failed_rules(attempt, row))
     return fits
 
 

@@ -77,6 +77,7 @@ class Profile:
         self._instances: dict[str, Plugin] = {}
         self._shared = self._multi_point()
         self._by_shape: dict[Shape, ShapePlugins] = {}
+        self._by_plugins: dict[frozenset[Plugin], tuple[dict[str, list[Plugin]], list[Plugin]]] = {}
         configured = [entry.name for entry in config.plugin_config]
         if repeated := next((name for name in configured if configured.count(name) > 1), None):
             raise InputError(f"{repeated} is configured twice", field="pluginConfig", fix="Merge the two entries.")
@@ -108,8 +109,7 @@ class Profile:
         concerned = {plugin for plugin in self._instances.values() if ask(plugin, "applies", shape)}
         if shape.spec.node_name:  # it skips the scheduler
             concerned = {plugin for plugin in concerned if plugin.runs_on_kubelet}
-        at = {point: [plugin for plugin, _ in plugins if plugin in concerned] for point, plugins in self.points.items()}
-        judges = [plugin for point, plugins in at.items() if point not in ("score", "queue_sort") for plugin in plugins]
+        at, judges = self._points_of(frozenset(concerned))
         extenders = [extender for extender in self._extenders if extender.applies(shape)]
         remote = self.remote if self.remote in concerned else None
         opaque = bool(extenders or remote)
@@ -125,6 +125,14 @@ class Profile:
             extenders=extenders,
             remote=remote,
         )
+
+    def _points_of(self, concerned: frozenset[Plugin]) -> tuple[dict[str, list[Plugin]], list[Plugin]]:
+        """These plugins by extension point, and those of them that can keep a pod off a node."""
+        if concerned not in self._by_plugins:
+            at = {point: [each for each, _ in plugins if each in concerned] for point, plugins in self.points.items()}
+            judges = (each for point, plugins in at.items() if point not in ("score", "queue_sort") for each in plugins)
+            self._by_plugins[concerned] = at, list(dict.fromkeys(judges))
+        return self._by_plugins[concerned]
 
     def _multi_point(self) -> list[PluginRef]:
         written = self._config.plugins.multi_point

@@ -44,11 +44,11 @@ def is_about(cluster: Cluster, term: Term, shape: Shape) -> bool:
 
 def rules_about(cluster: Cluster, shape: Shape) -> list[tuple[Rule, SparseColumn]]:
     """The rules of placed pods that match this shape, each with how many pods on each node hold it."""
-    return [
-        (rule, holders)
-        for rule, holders in cluster.pod_index.rules.matching(shape.labels)
-        if holders.by_row and _covers_namespace(cluster, rule.term, shape.namespace)
-    ]
+    index = cluster.pod_index
+    rules = (
+        rule for rule in index.rules.matching(shape.labels) if _covers_namespace(cluster, rule.term, shape.namespace)
+    )
+    return [(rule, holders) for rule in rules if (holders := index.holders(rule)).by_row]
 
 
 def pods_in_domain(cluster: Cluster, column: SparseColumn, key: str, row: int) -> list[Pod]:

@@ -1,9 +1,9 @@
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simulator.cluster import Cluster, Ints, PerRow, Rows, cached_on
 from simulator.cluster.caches import Formula, Numbers
@@ -14,7 +14,7 @@ from simulator.kube.shape import Shape
 from simulator.kube.strict import Strict, convert_strictly
 from simulator.scheduler.framework.plugin import MAX_SCORE, NodeOnlyPlugin, without_pods
 from simulator.scheduler.framework.replicas import OwnScore
-from simulator.scheduler.plugins.resource_scoring import WeightedResource, scored_resources
+from simulator.scheduler.plugins.resource_scoring import WeightedResource, divisors, scored_resources
 
 _Wanted = tuple[tuple[str, int], ...]
 
@@ -56,26 +56,36 @@ def _scores_in(cluster: Cluster) -> PerRow[_Wanted]:
     return _gain if cluster.release.minor >= Since.BALANCE_SCORES_THE_CHANGE else _balance
 
 
-def _evenness(numbers: Numbers, terms: list[tuple[Any, Any, int]], rows: Any) -> Any:
-    has, shares = [], []
-    for sizes, held, amount in terms:
-        room = sizes[rows]
-        has.append(room > 0)
-        shares.append(numbers.least(held[rows] + amount, room) / numbers.most(room, 1))
-    if len(terms) == 2:
-        return (1 - abs(shares[0] - shares[1]) / 2 * (has[0] & has[1])) * MAX_SCORE
-    count = np.sum(has, axis=0)
-    mean = sum(shares) / np.maximum(count, 1)
-    squares = sum((share - mean) * (share - mean) * present for share, present in zip(shares, has, strict=True))
-    half_gap = (np.max(shares, axis=0) - np.min(np.where(has, shares, 1), axis=0)) / 2
-    return (1 - np.where(count == 2, half_gap, np.sqrt(squares / np.maximum(count, 1)))) * MAX_SCORE
+@cached_on("Node")
+def _halves(cluster: Cluster, first: str, second: str) -> NDArray[np.float64]:
+    """A half for each node that has both resources, and 0 for the others."""
+    return np.where((cluster.nodes.allocatable(first) > 0) & (cluster.nodes.allocatable(second) > 0), 0.5, 0.0)
 
 
 def _evenness_with(cluster: Cluster, numbers: Numbers, wanted: _Wanted) -> Formula:
-    nodes, view = cluster.nodes, numbers.view
-    return partial(
-        _evenness, numbers, [(view(nodes.allocatable(name)), view(nodes.requested(name)), n) for name, n in wanted]
-    )
+    nodes, (view, least, _) = cluster.nodes, numbers
+    terms = [
+        (view(nodes.allocatable(name)), view(nodes.requested(name)), view(divisors(cluster, name)), amount)
+        for name, amount in wanted
+    ]
+    halves = view(_halves(cluster, wanted[0][0], wanted[-1][0]))
+
+    def shares_of(rows: Any) -> list[Any]:
+        return [least(held[rows] + amount, sizes[rows]) / divisor[rows] for sizes, held, divisor, amount in terms]
+
+    def of_two(rows: Any) -> Any:
+        first, second = shares_of(rows)
+        return (1 - abs(first - second) * halves[rows]) * MAX_SCORE
+
+    def of_any(rows: Any) -> Any:
+        has, shares = [sizes[rows] > 0 for sizes, *_ in terms], shares_of(rows)
+        count = np.sum(has, axis=0)
+        mean = sum(shares) / np.maximum(count, 1)
+        squares = sum((share - mean) * (share - mean) * present for share, present in zip(shares, has, strict=True))
+        half_gap = (np.max(shares, axis=0) - np.min(np.where(has, shares, 1), axis=0)) / 2
+        return (1 - np.where(count == 2, half_gap, np.sqrt(squares / np.maximum(count, 1)))) * MAX_SCORE
+
+    return of_two if len(terms) == 2 else of_any
 
 
 _balance = PerRow(_evenness_with)

@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+import msgspec
+
 from simulator.cluster import Cluster, Ints, Mask, Rows, cached_on
 from simulator.kube import podspec
 from simulator.kube.meta import Document
@@ -83,11 +85,26 @@ def nodes_selected(cluster: Cluster, selector: NodeSelector) -> Mask:
     return cluster.nodes.matching_any(selector)
 
 
+class Selection(msgspec.Struct, frozen=True, cache_hash=True):
+    """What a pod requires of a node's labels and name. Many shapes have the same."""
+
+    selector: Selector
+    affinity: NodeSelector | None
+
+
+@cached_on()
+def selection_of(cluster: Cluster, shape: Shape) -> Selection:
+    return Selection(Selector.of_labels(shape.spec.node_selector), shape.node_affinity.required)
+
+
 @cached_on("Node")
+def nodes_of(cluster: Cluster, selection: Selection) -> Mask:
+    mask = cluster.nodes.matching(selection.selector)
+    return mask & nodes_selected(cluster, selection.affinity) if selection.affinity else mask
+
+
 def required_nodes(cluster: Cluster, shape: Shape) -> Mask:
-    mask = cluster.nodes.matching(Selector.of_labels(shape.spec.node_selector))
-    required = shape.node_affinity.required
-    return mask & nodes_selected(cluster, required) if required else mask
+    return nodes_of(cluster, selection_of(cluster, shape))
 
 
 @cached_on("Node")

@@ -148,7 +148,7 @@ def _scored(cluster: Cluster, scoring: Scoring, shape: Shape) -> tuple[tuple[str
 
 
 def _share_missing(free: Ints, amount: int) -> Any:
-    return (1 - free / amount).clip(0, 1)
+    return np.minimum(np.maximum(1 - free / amount, 0), 1)
 
 
 def _shortfall(cluster: Cluster, resource: str, amount: int, row: int) -> Finding:
@@ -157,10 +157,10 @@ def _shortfall(cluster: Cluster, resource: str, amount: int, row: int) -> Findin
     missing = amount - free
     if resource == PODS:
         return Finding(f"all {size} pod slots are taken", f"free {missing} of its pod slots", resource, missing)
-    say = partial(describe_amount, resource)
     if not size:
         return Finding(f"has no {resource}", f"drop the {resource} request", resource, missing)
+    needs, short, left, whole = map(partial(describe_amount, resource), (amount, missing, max(free, 0), size))
+    detail = f"{resource} is {short} short: needs {needs}, {left} free of {whole}"
     usable = free - free % 2**20 if free > 2**20 and resource != CPU else free
     fix = f"lower the {resource} request to {write_amount(resource, usable)}"
-    detail = f"{resource} is {say(missing)} short: needs {say(amount)}, {say(max(free, 0))} free of {say(size)}"
-    return Finding(detail, fix if free > 0 else f"free {say(missing)} of {resource}", resource, missing)
+    return Finding(detail, fix if free > 0 else f"free {short} of {resource}", resource, missing)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 import numpy as np
 
-from simulator.cluster import Cluster, PerRow
+from simulator.cluster import Cluster, Ints, PerRow, cached_on
 from simulator.cluster.caches import Formula, Numbers
 from simulator.errors import InputError
 from simulator.kube.quantity import CPU, MEMORY, STORAGE, Amounts
@@ -56,12 +56,8 @@ class Scoring:
             )
         self._curve = np.array([_on_curve(points, u) for u in range(101)] if points else [], np.int64)
 
-    def of_resource(self, used: Any, room: Any, numbers: Numbers) -> Any:
-        used, divisor = numbers.least(used, room), numbers.most(room, 1)
-        if self.type == "LeastAllocated":
-            return (room - used) * MAX_SCORE // divisor
-        percent = used * MAX_SCORE // divisor
-        return percent if self.type == "MostAllocated" else self._curve[percent] * (room > 0)
+    def on_curve(self, percent: Any, room: Any) -> Any:
+        return self._curve[percent] * (room > 0)
 
 
 def _on_curve(points: tuple[_Point, ...], utilization: int) -> int:
@@ -74,24 +70,47 @@ def _on_curve(points: tuple[_Point, ...], utilization: int) -> int:
     return points[-1].score * 10
 
 
+@cached_on("Node")
+def divisors(cluster: Cluster, resource: str) -> Ints:
+    """What each node has, or 1 in place of nothing."""
+    return np.maximum(cluster.nodes.allocatable(resource), 1)
+
+
+@cached_on("Node")
+def _total_weights(cluster: Cluster, weights: tuple[tuple[str, int], ...]) -> Ints:
+    """Of the resources that each node has, or 1 in place of nothing."""
+    had = ((cluster.nodes.allocatable(resource) > 0) * weight for resource, weight in weights)
+    return np.maximum(sum(had, cluster.nodes.zeros()), 1)
+
+
 @PerRow
 def fit_scores(
     cluster: Cluster, numbers: Numbers, scoring: Scoring, wanted: tuple[tuple[str, int, int], ...]
 ) -> Formula:
     """`wanted` lists each resource with its weight and the pod's request."""
-    nodes, by_curve, terms = cluster.nodes, scoring.type == "RequestedToCapacityRatio", []
+    nodes, (view, least, most), terms = cluster.nodes, numbers, []
     for resource, weight, amount in wanted:
         held = nodes.non_zero[resource] if resource in nodes.non_zero else nodes.requested(resource)
-        terms.append((numbers.view(nodes.allocatable(resource)), numbers.view(held), weight, amount))
+        terms.append((view(nodes.allocatable(resource)), view(held), view(divisors(cluster, resource)), weight, amount))
+    total_weights = view(_total_weights(cluster, tuple([each[:2] for each in wanted])))
+    counts_free = scoring.type == "LeastAllocated"
 
-    def formula(rows: Any) -> Any:
+    def by_share(rows: Any) -> Any:
+        total: Any = 0
+        for sizes, held, divisor, weight, amount in terms:
+            used = held[rows] + amount
+            score = (
+                (most(sizes[rows] - used, 0) if counts_free else least(used, sizes[rows])) * MAX_SCORE // divisor[rows]
+            )
+            total = total + (score if weight == 1 else score * weight)
+        return total // total_weights[rows]
+
+    def by_curve(rows: Any) -> Any:
         total: Any = 0
         weights: Any = 0
-        for sizes, held, weight, amount in terms:
-            score = scoring.of_resource(held[rows] + amount, room := sizes[rows], numbers)
-            total = total + score * weight
-            weights = weights + numbers.least(score if by_curve else room, 1) * weight
-        divisor = numbers.most(weights, 1)
-        return (2 * total + weights) // (2 * divisor) if by_curve else total // divisor
+        for sizes, held, divisor, weight, amount in terms:
+            score = scoring.on_curve(least(held[rows] + amount, sizes[rows]) * MAX_SCORE // divisor[rows], sizes[rows])
+            total, weights = total + score * weight, weights + least(score, 1) * weight
+        return (2 * total + weights) // (2 * most(weights, 1))
 
-    return formula
+    return by_curve if scoring.type == "RequestedToCapacityRatio" else by_share

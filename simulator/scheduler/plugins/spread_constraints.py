@@ -12,9 +12,10 @@ from simulator.kube.podspec import SpreadConstraint
 from simulator.kube.policy import Service
 from simulator.kube.selectors import EVERYTHING, Selector, compile_selector
 from simulator.kube.shape import Shape
+from simulator.kube.taints import Toleration
 from simulator.kube.workloads import Workload
 from simulator.scheduler.framework.replicas import DomainCounts
-from simulator.scheduler.plugins.node_affinity import required_nodes
+from simulator.scheduler.plugins.node_affinity import Selection, nodes_of, selection_of
 from simulator.scheduler.plugins.taint_toleration import repelling_nodes
 
 _OWNERS = {"ReplicaSet": "apps/v1", "StatefulSet": "apps/v1", "ReplicationController": "v1"}
@@ -94,13 +95,26 @@ def nodes_with_labels(cluster: Cluster, keys: tuple[str, ...]) -> Mask:
 
 @cached_on("Node")
 def domains_of(cluster: Cluster, shape: Shape, spread: Spread, required_keys: tuple[str, ...]) -> Domains:
+    written = spread.written
+    selection = selection_of(cluster, shape) if written.node_affinity_policy == "Honor" else None
+    tolerations = shape.spec.tolerations if written.node_taints_policy == "Honor" else None
+    return _domains(cluster, written.topology_key, required_keys, selection, tolerations)
+
+
+@cached_on("Node")
+def _domains(
+    cluster: Cluster,
+    key: str,
+    required_keys: tuple[str, ...],
+    selection: Selection | None,
+    tolerations: tuple[Toleration, ...] | None,
+) -> Domains:
     counted = nodes_with_labels(cluster, required_keys)
-    if spread.written.node_affinity_policy == "Honor":
-        counted = counted & required_nodes(cluster, shape)
-    if spread.written.node_taints_policy == "Honor":
-        counted = counted & ~repelling_nodes(cluster, shape.spec.tolerations)
-    codes = cluster.nodes.label(spread.written.topology_key).codes
-    return Domains(counted, np.bincount(codes[counted]).nonzero()[0])
+    if selection is not None:
+        counted = counted & nodes_of(cluster, selection)
+    if tolerations is not None:
+        counted = counted & ~repelling_nodes(cluster, tolerations)
+    return Domains(counted, np.bincount(cluster.nodes.label(key).codes[counted]).nonzero()[0])
 
 
 def hard_spread_keys(shape: Shape) -> set[str]:

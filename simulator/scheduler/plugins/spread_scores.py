@@ -55,15 +55,17 @@ def kept_spread_scores(
         terms.append((spread.domain_counts(cluster, counted), spread.written.max_skew - 1))
 
     def scores(rows: list[int], feasible: int) -> list[int]:
-        crowding = [0.0] * len(rows)
+        weighted = []
         for counts, allowance in terms:
-            totals, is_per_host = counts.totals, counts.is_per_host
-            codes = rows if is_per_host else [counts.codes[row] for row in rows]
-            weight = math.log((feasible if is_per_host else len(set(codes))) + 2)
-            for position, code in enumerate(codes):
-                if code or is_per_host:
-                    crowding[position] += totals[code] * weight + allowance
-        raw = [int(each + 0.5) for each in crowding]
+            domains = feasible if counts.is_per_host else len(set(map(counts.codes.__getitem__, rows)))
+            weighted.append((counts.codes, counts.totals, math.log(domains + 2), allowance, counts.is_per_host))
+        raw = []
+        for row in rows:
+            crowding = 0.0
+            for codes, totals, weight, allowance, is_per_host in weighted:
+                if (code := row if is_per_host else codes[row]) or is_per_host:
+                    crowding += totals[code] * weight + allowance
+            raw.append(int(crowding + 0.5))
         most = max(raw)
         both = most + min(raw)
         return [(both - each) * MAX_SCORE // most for each in raw] if most else raw

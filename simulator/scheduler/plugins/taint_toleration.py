@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 from simulator.cluster import Cluster, Ints, Mask, Rows, cached_on
@@ -49,6 +50,7 @@ def _rejections(cluster: Cluster, tolerations: tuple[Toleration, ...]) -> list[R
         fixes = dict.fromkeys(_REMEDIES.get(taint.key, f"tolerate {taint}") for taint in taints)
         return Finding(f"does not tolerate {', '.join(map(str, taints))}", " and ".join(fixes))
 
+    @cache
     def distance() -> Any:
         """Each further taint is as far as another rule."""
         return 1 + 3 * (

@@ -82,9 +82,7 @@ class Catalog:
 
     def column(self, key: str) -> LabelColumn:
         if key not in self._columns:
-            column = self._columns[key] = LabelColumn(len(self.choices))
-            for row, each in enumerate(self.choices):
-                column.set(row, each.labels.get(key))
+            self._columns[key] = LabelColumn([each.labels.get(key) for each in self.choices])
         return self._columns[key]
 
     def values(self, key: str, rows: Rows) -> list[str]:
