@@ -120,7 +120,7 @@ class NodeTable:
     def label(self, key: str) -> LabelColumn:
         column = self._labels.get(key)
         if column is None:
-            column = self._labels[key] = LabelColumn([node and node.metadata.labels.get(key) for node in self._nodes])
+            column = self._labels[key] = LabelColumn([node.labels.get(key) if node else None for node in self._nodes])
         return column
 
     def domain_totals(self, key: str, column: SparseColumn) -> Ints:

@@ -16,6 +16,7 @@ from simulator.kube.selectors import Selector
 from simulator.kube.shape import Rule, Shape
 
 NO_ROW = -1
+_FEW_SHAPES = 8
 K = TypeVar("K", bound=Hashable)
 _namespace = attrgetter("namespace")
 
@@ -66,14 +67,14 @@ class PodIndex:
         return self.by(_owner).get((namespace, kind, name), ())
 
     def shapes(self, query: Query) -> list[Shape]:
-        options = [
+        options: list[Sequence[Collection[Shape]]] = [
             [self.by(_Label(r.key)).get(value, []) for value in set(r.values)]
             for r in query.selector.requirements
             if r.operator == "In"
         ]
-        if query.namespaces is not None:
-            options.append([self.by(_namespace).get(name, []) for name in query.namespaces])
-        narrowest = min(options, key=lambda lists: sum(map(len, lists))) if options else [self.members]
+        narrowest = min(options or [[self.members]], key=_size)
+        if query.namespaces is not None and _size(narrowest) > _FEW_SHAPES:
+            narrowest = min(narrowest, [self.by(_namespace).get(name, []) for name in query.namespaces], key=_size)
         return [shape for shapes in narrowest for shape in shapes if query.matches(shape)]
 
     def per_node(self, query: Query) -> SparseColumn:
@@ -135,6 +136,10 @@ class PodIndex:
             if not (holding := self._holding.setdefault(rule, [])):
                 self.rules.add(rule.term.selector, rule)
             holding.append(shape)
+
+
+def _size(lists: Sequence[Collection[Shape]]) -> int:
+    return sum(map(len, lists))
 
 
 def _owner(shape: Shape) -> tuple[str, str, str] | None:

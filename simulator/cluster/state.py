@@ -87,6 +87,7 @@ class Cluster:
         self._newly_starting: dict[str, Pod] = {}
         self.refused: dict[str, Pod] = {}
         self._indexes: dict[Hashable, Any] = {}
+        self._of_room: set[Hashable] = set()
         self._caches: dict[object, dict[Any, Any]] = {}
         self._caches_by_kind: dict[str, list[dict[Any, Any]]] = {}
         self._watchers: dict[str, list[Callable[[KubeObject | None, KubeObject | None], None]]] = {}
@@ -225,12 +226,15 @@ class Cluster:
         taken, self._newly_starting = self._newly_starting, {}
         return [pod for key, pod in taken.items() if self.starting.get(key) is pod]
 
-    def keep_up(self, index: Index) -> None:
-        """It is told of every change from now on."""
+    def keep_up(self, index: Index, only_room: bool = False) -> None:
+        """It is told of every change from now on. With `only_room`, not of one that leaves a pod where it is."""
         self._indexes[id(index)] = index
+        if only_room:
+            self._of_room.add(id(index))
 
     def let_go(self, index: Index) -> None:
         self._indexes.pop(id(index), None)
+        self._of_room.discard(id(index))
 
     @contextmanager
     def keeping_up(self, index: Index) -> Iterator[None]:
@@ -302,9 +306,10 @@ class Cluster:
         self.starting.pop(key, None)
         if new.starting_since is not None:
             self.starting[key] = self._newly_starting[key] = new
-        for index in self._indexes.values():
-            index.count(old, row := self.row_of(new), -1)
-            index.count(new, row, 1)
+        for handle, index in self._indexes.items():
+            if handle not in self._of_room:
+                index.count(old, row := self.row_of(new), -1)
+                index.count(new, row, 1)
 
     def _swap_object(self, either: KubeObject, new: Any) -> None:
         self.revision += 1
@@ -399,4 +404,4 @@ class Cluster:
 
 
 def _takes_the_same_room(old: Pod, new: Pod) -> bool:
-    return old.node == new.node and old.shape is new.shape and old.active and new.active
+    return old.node == new.node and old.shape is new.shape and old.serial == new.serial and old.active and new.active

@@ -25,13 +25,10 @@ class AtStart:
     """Those of which not even that can be said."""
 
 
-def _open_ledger(cluster: Cluster) -> Ledger:
+@cached_on()
+def ledger_of(cluster: Cluster) -> Ledger:
     start = at_start(cluster)
     return Ledger(cluster, start.held, start.kept)
-
-
-def ledger_of(cluster: Cluster) -> Ledger:
-    return cluster.index(_open_ledger)
 
 
 def uses_devices(cluster: Cluster, shape: Shape) -> bool:
@@ -49,18 +46,19 @@ def take_devices(cluster: Cluster, pod: Pod) -> bool:
     ledger = ledger_of(cluster)
     if ledger.held_by(pod):  # it has been on this node before
         ledger.grant(pod, ())
-    if (allocations := _allocations(cluster, pod)) is not None:
+    if (allocations := _allocations(cluster, ledger, pod)) is not None:
         ledger.grant(pod, allocations)
     return allocations is not None
 
 
-def _allocations(cluster: Cluster, pod: Pod) -> tuple[Allocation, ...] | None:
-    ledger, claims = ledger_of(cluster), claims_on(cluster, pod.shape, pod.node)
+def _allocations(cluster: Cluster, ledger: Ledger, pod: Pod) -> tuple[Allocation, ...] | None:
+    claims = claims_on(cluster, pod.shape, pod.node)
     if not isinstance(claims, tuple):
         return None
     fresh = unallocated(ledger, claims)
     new = verdicts_for(cluster, ledger, fresh).allocations(fresh, pod.node) if fresh else []
-    return None if new is None else (*filter(None, (ledger.of_claim(each.key) for each in claims)), *new)
+    shared = [allocation for each in claims if each.key and (allocation := ledger.of_claim(each.key))]
+    return None if new is None else (*shared, *new)
 
 
 def available_on(cluster: Cluster, allocation: Allocation) -> Mask:

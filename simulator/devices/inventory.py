@@ -120,7 +120,7 @@ class Inventory:
                 self._named_in[node].discard(key)
             self._forget(old)
         if slices := self._slices[key]:
-            new = self.pools[key] = Pool(slices.values(), self._features, self._ruled)
+            new = self.pools[key] = Pool(slices.values(), self._features, self._ruled if self._rules else None)
             if not new.is_local:
                 self.spanning[key] = new
             for node in new.nodes:

@@ -10,9 +10,12 @@ from collections import Counter as Tally
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
+
+import msgspec
 
 from simulator.cluster import Cluster
+from simulator.cluster.pod_index import NO_ROW
 from simulator.devices.allocator import Usage
 from simulator.devices.candidates import Amounts
 from simulator.devices.inventory import Reach, inventory_of
@@ -25,7 +28,7 @@ from simulator.kube.selectors import NodeSelector
 _Entry = TypeVar("_Entry")
 
 
-class Share(NamedTuple):
+class Share(msgspec.Struct, frozen=True, gc=False):
     device: DeviceId
     amounts: Amounts | None = None
     """None for the whole device."""
@@ -33,8 +36,7 @@ class Share(NamedTuple):
     tolerations: tuple[DeviceToleration, ...] = ()
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Allocation:
+class Allocation(msgspec.Struct, frozen=True, eq=False, gc=False):
     claim: str
     """The key of the ResourceClaim. Empty for one that the run made for a single pod."""
     shares: tuple[Share, ...]
@@ -69,7 +71,7 @@ class Ledger:
         self._held, self._kept = dict(held), {each.claim: each for each in kept}
         self.users = Tally[Allocation]()
         self._of_claim: dict[str, list[Allocation]] = {}
-        self._taken = Tally[DeviceId]()
+        self._taken: dict[DeviceId, int] = {}
         self._shares: dict[DeviceId, list[Amounts]] = {}
         self._usage: dict[str, tuple[Reach, Usage]] = {}
         self._stuck: dict[str, list[_Stuck]] = {}
@@ -77,6 +79,9 @@ class Ledger:
         """How many of the `users` are stuck terminating."""
         for key in self._kept:
             self._claim_changed(None, cluster.get(ResourceClaim, key))
+        for pod in filter(None, (cluster.pods.get(key) for key, _, _ in held)):
+            self.count(pod, NO_ROW, 1)
+        cluster.keep_up(self, only_room=True)
         cluster.watch("ResourceClaim", self._claim_changed)
         cluster.watch("Node", self._node_changed)
 
@@ -113,16 +118,19 @@ class Ledger:
         return bool(self._taken.get(device) or self._shares.get(device))
 
     def _measure(self, reach: Reach) -> Usage:
-        taken, shares = [], []
+        is_taken, parts_of, shares = self._taken.get, self._shares.get, []
+        taken = [position for position, device in enumerate(reach.devices) if is_taken(device.id)]
         counters: dict[tuple[int, Counter], int] = {}
-        for position, device in enumerate(reach.devices):
-            if self._taken.get(device.id) or ((parts := self._shares.get(device.id)) and not device.is_shared):
-                taken.append(position)
-            elif parts:
+        for position, device in enumerate(reach.devices) if self._shares else ():
+            if not (parts := parts_of(device.id)) or is_taken(device.id):
+                continue
+            if device.is_shared:
                 totals = Tally[str]()
                 for amounts in parts:
                     totals.update(dict(amounts))
                 shares.append((position, tuple(sorted(totals.items()))))
+            else:
+                taken.append(position)
         for number, pool in enumerate(reach.pools):
             for device in pool.devices if pool.counters else ():  # those that only other nodes reach count too
                 for counter, amount in device.consumes if self.is_in_use(device.id) else ():
@@ -152,7 +160,7 @@ class Ledger:
 
     def _use(self, allocations: tuple[Allocation, ...], by: int) -> None:
         for allocation in allocations:
-            users = self.users[allocation] = self.users[allocation] + by
+            users = self.users[allocation] = self.users.get(allocation, 0) + by
             if users == (by > 0):  # the first has come, or the last has gone
                 self._book(allocation, by)
             if not users:
@@ -161,15 +169,18 @@ class Ledger:
     def _book(self, allocation: Allocation, by: int) -> None:
         if allocation.claim:
             _enter(self._of_claim.setdefault(allocation.claim, []), allocation, by)
-        for share in (each for each in allocation.shares if not each.is_admin):
+        for share in allocation.shares:
+            if share.is_admin:
+                continue
             if share.amounts is None:
-                self._taken[share.device] += by
+                self._taken[share.device] = self._taken.get(share.device, 0) + by
             else:
                 _enter(self._shares.setdefault(share.device, []), share.amounts, by)
-        for pool in filter(None, map(self.inventory.pools.get, {each.device[:2] for each in allocation.shares})):
-            self.inventory.touch(pool)
-            for node in list(self._usage) if pool.is_remote else pool.nodes:
-                self._usage.pop(node, None)
+        for key in {each.device[:2] for each in allocation.shares}:
+            if pool := self.inventory.pools.get(key):
+                self.inventory.touch(pool)
+                for node in list(self._usage) if pool.is_remote else pool.nodes:
+                    self._usage.pop(node, None)
 
 
 def _enter(entries: list[_Entry], entry: _Entry, by: int) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from simulator.devices.cel.selector import DeviceView
 from simulator.devices.features import Features
-from simulator.kube.devices import Amount, Attribute, DeviceTaint, ListedDevice, Placed, ResourceSlice
+from simulator.kube.devices import Amount, Attribute, Consumption, DeviceTaint, ListedDevice, Placed, ResourceSlice
 from simulator.kube.node import Node
 from simulator.kube.selectors import NodeSelector, Selector
 
@@ -33,11 +33,7 @@ class Device:
         self.is_shared = facts.allow_multiple_allocations and features.shares
         self.taints = facts.taints if features.taints else ()
         self.capacity = tuple([(k, v if isinstance(v, Amount) else Amount(v)) for k, v in facts.capacity.items()])
-        self.consumes = tuple(
-            (Counter(each.counter_set, name), amount.milli)
-            for each in facts.consumes_counters
-            for name, amount in each.counters.items()
-        )
+        self.consumes = _consumed(facts.consumes_counters) if facts.consumes_counters else ()
 
     def view(self, names: frozenset[str] | None = None) -> DeviceView:
         """With only the attributes of these names, so that a serial number does not make every device different."""
@@ -57,6 +53,10 @@ class Device:
         return _selects(place.node_selector, node)
 
 
+def _consumed(sets: Iterable[Consumption]) -> tuple[tuple[Counter, int], ...]:
+    return tuple((Counter(each.counter_set, name), n.milli) for each in sets for name, n in each.counters.items())
+
+
 def _selects(selector: NodeSelector, node: Node) -> bool:
     return any(
         Selector(term.match_expressions).matches(node.labels)
@@ -70,9 +70,12 @@ class Pool:
     """The newest generation of one pool's slices."""
 
     def __init__(
-        self, slices: Collection[ResourceSlice], features: Features, ruled: Callable[[Device], Iterable[DeviceTaint]]
+        self,
+        slices: Collection[ResourceSlice],
+        features: Features,
+        ruled: Callable[[Device], Iterable[DeviceTaint]] | None,
     ) -> None:
-        """`ruled` gives the taints that rules put on a device."""
+        """`ruled` gives the taints that rules put on a device, if there are any rules."""
         newest = max(each.spec.pool.generation for each in slices)
         self.slices = sorted((each for each in slices if each.spec.pool.generation == newest), key=lambda s: s.name)
         first = self.slices[0].spec
@@ -86,8 +89,9 @@ class Pool:
         }
         listed = [Device(each, owner, self, features) for owner in self.slices for each in owner.spec.devices]
         self.devices = [each for each in listed if _is_understood(each, features)]
-        for device in self.devices:
-            device.taints += tuple(ruled(device))
+        if ruled:
+            for device in self.devices:
+                device.taints += tuple(ruled(device))
         self.is_valid = len({each.id for each in listed}) == len(listed) and all(
             counter in self.counters for each in self.devices for counter, _ in each.consumes
         )
@@ -96,6 +100,12 @@ class Pool:
         """Those that it names."""
         self.is_remote = any(not each.place.node_name for each in listed)
         """Whether nodes that it does not name may reach a device of it."""
+
+    @property
+    def size(self) -> int:
+        """The partitions of one card count as that card."""
+        parts = [each for each in self.devices if each.consumes]
+        return len(self.devices) - len(parts) + len({counter.set for each in parts for counter, _ in each.consumes})
 
     @property
     def is_local(self) -> bool:

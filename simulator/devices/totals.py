@@ -36,9 +36,9 @@ def _worth(pool: Pool, devices: Iterable[Device]) -> float:
 
 
 def pool_use(cluster: Cluster, pool: Pool) -> DeviceUse:
-    is_in_use, cards = ledger_of(cluster).is_in_use, {c.set for each in pool.devices for c, _ in each.consumes}
-    total = len(cards) + sum(not each.consumes for each in pool.devices)
-    return DeviceUse(total, _worth(pool, (each for each in pool.devices if is_in_use(each.id))))
+    is_in_use = ledger_of(cluster).is_in_use
+    in_use = [each for each in pool.devices if is_in_use(each.id)]
+    return DeviceUse(pool.size, _worth(pool, in_use) if in_use else 0)
 
 
 def by_driver(cluster: Cluster, pools: Iterable[Pool]) -> dict[str, DeviceUse]:

@@ -16,7 +16,6 @@ from simulator.devices.ledger import Allocation, Ledger, Share
 from simulator.devices.pools import Pool
 from simulator.devices.shortage import devices_short
 from simulator.devices.wants import Ask, Claim
-from simulator.kube.selectors import NodeSelector
 
 _MOST_ALTERNATIVES, _VERDICTS_KEPT = 8, 512
 
@@ -85,9 +84,11 @@ class Verdicts:
             self.fits, self.scores, self.shorts = np.zeros(nodes.size, np.int8), nodes.zeros(), nodes.zeros()
             news = set(nodes.row_of)
         self._changes, self._seen = changes, len(changes)
-        for node in news:
-            if isinstance(node, str) and (row := nodes.row_of.get(node)) is not None:
-                self.fits[row], _, self.scores[row], self.shorts[row], _ = self.on(node)
+        names = [node for node in news if isinstance(node, str) and node in nodes.row_of]
+        if names:
+            rows = np.array([nodes.row_of[name] for name in names], np.intp)
+            fits, _, self.scores[rows], self.shorts[rows], _ = zip(*map(self.on, names), strict=True)
+            self.fits[rows] = np.fromiter(fits, np.int8)
 
     def draws_on_local_pools(self) -> bool:
         """Then an allocation on one node changes no verdict on another."""
@@ -107,13 +108,16 @@ class Verdicts:
         if outcome.fit is not Fit.FITS:
             return None
         for number, claim in enumerate(claims):
-            shares, is_bound, selectors = [], False, list[NodeSelector]()
-            for pick in (each for each in outcome.picks if each.claim == number):
+            shares, is_bound, selectors = [], False, []
+            for pick in outcome.picks:
+                if pick.claim != number:
+                    continue
                 device, option = devices[pick.position], pick.option
                 amounts = pick.amounts if device.is_shared else None
                 shares.append(Share(device.id, amounts, option.is_admin, option.tolerations))
                 is_bound |= bool(device.place.node_name) or device.facts.binds_to_node
-                selectors += filter(None, [device.place.node_selector])
+                if device.place.node_selector:
+                    selectors.append(device.place.node_selector)
             found.append(Allocation(claim.key, tuple(shares), node if is_bound else "", tuple(selectors)))
         return found
 

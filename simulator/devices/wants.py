@@ -202,5 +202,7 @@ def claim_for_resources(cluster: Cluster, shape: Shape, names: tuple[str, ...]) 
 def claims_on(cluster: Cluster, shape: Shape, node: str) -> tuple[Claim, ...] | Reason:
     """With the claim for whichever extended resources this node has no device plugin for."""
     claims, nodes = claims_of(cluster, shape), cluster.nodes
-    names = tuple(name for name in served_requests(cluster, shape) if not nodes.allocatable(name)[nodes.row_of[node]])
-    return (*claims, claim_for_resources(cluster, shape, names)) if names and isinstance(claims, tuple) else claims
+    if not ((served := served_requests(cluster, shape)) and isinstance(claims, tuple)):
+        return claims
+    names = tuple(name for name in served if not nodes.allocatable(name)[nodes.row_of[node]])
+    return (*claims, claim_for_resources(cluster, shape, names)) if names else claims

@@ -77,7 +77,7 @@ def write_milli(milli: int) -> str:
         return f"{milli}m"
     whole = milli // 1000
     for suffix, bits in reversed(_BINARY.items()):
-        if whole and whole % 2**bits == 0:
+        if whole >> bits and not whole % (1 << bits):
             return f"{whole >> bits}{suffix}"
     return str(whole)
 
@@ -103,7 +103,7 @@ def describe_amount(resource: str, amount: int) -> str:
     if not is_bytes(resource):
         return str(amount)
     for unit, bits in (("TiB", 40), ("GiB", 30), ("MiB", 20), ("KiB", 10)):
-        if abs(amount) >= 2**bits:
+        if abs(amount) >> bits:
             return f"{round(amount / 2**bits, 1 if bits >= 30 else 0):g} {unit}"
     return f"{amount} B"
 

@@ -10,7 +10,7 @@ from functools import cache
 from simulator.kube.node import Node
 from simulator.kube.quantity import CPU, MEMORY, PODS, Amounts, to_amounts
 from simulator.nodegroups.clouds import CLOUDS, cloud_of
-from simulator.nodegroups.clouds.cloud import ListPrice
+from simulator.nodegroups.clouds.cloud import Cloud, ListPrice
 from simulator.nodegroups.instance_type import GIB, MIB, InstanceType
 from simulator.nodegroups.recognition import capacity_of, is_gpu
 
@@ -64,15 +64,19 @@ def _facts(name: str, cpu: int, memory: int, room: Amounts) -> dict[str, str]:
 
 
 @cache
-def list_prices() -> dict[str, ListPrice]:
-    return {each.name: each for cloud in CLOUDS for each in cloud.list_prices()}
+def _list_prices(cloud: Cloud) -> dict[str, ListPrice]:
+    return {each.name: each for each in cloud.list_prices()}
+
+
+def list_price(name: str) -> ListPrice | None:
+    return _list_prices(cloud_of(name)).get(name)
 
 
 @cache
 def built_in_types() -> dict[str, InstanceType]:
     """Current types at list prices, for when the user gives none."""
     found = {}
-    for each in list_prices().values():
+    for each in (each for cloud in CLOUDS for each in _list_prices(cloud).values()):
         made = sized(each.name, each.cpus * 1000, int(each.gib * GIB), each.max_pods, each.devices)
         found[each.name] = replace(
             made, facts=made.facts | dict(each.facts), price=each.price, spot_price=each.spot_price

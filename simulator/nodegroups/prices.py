@@ -13,7 +13,7 @@ from simulator.errors import InputError, within
 from simulator.kube.node import Node
 from simulator.nodegroups.clouds import cloud_of
 from simulator.nodegroups.instance_type import InstanceType
-from simulator.nodegroups.instances import built_in_types, list_prices, observed
+from simulator.nodegroups.instances import built_in_types, list_price, observed
 from simulator.nodegroups.opencost import read_opencost, trimmed
 from simulator.nodegroups.price_list import PriceList, read_price_list
 from simulator.nodegroups.specs import Prices
@@ -102,7 +102,7 @@ class PriceBook:
         quote = self._from_rates(self._list.rates.get(name, (None, None)), spot, "price list")
         if quote.price is None and (name, spot) in self._billed_by_type:
             return Quote(self._billed_by_type[name, spot], "OpenCost")
-        if quote.price is None and self._use_built_in and (known := list_prices().get(name)):
+        if quote.price is None and self._use_built_in and (known := list_price(name)):
             return self._from_rates(
                 (known.price, known.spot_price), spot, "built-in table", _BUILT_IN.format(cloud_of(name).price_source)
             )

@@ -17,6 +17,7 @@ from simulator.controllers.workloads.rollouts import (
     Rolled,
     Rollout,
     StatefulRollout,
+    split_by_revision,
 )
 from simulator.controllers.workloads.staged import StagedRollout, StageOptions, keep_from_old_pods
 from simulator.controllers.workloads.templates import (
@@ -114,7 +115,7 @@ def apply_workload(sim: Simulation, document: Document, copied: bool = False) ->
         sim.loop.stop(workload)
     else:
         sim.loop.start(workload, rollout)
-    is_unstarted = is_done and not rollout.pods(sim).new
+    is_unstarted = is_done and not split_by_revision(sim.workloads.pods(workload), rollout.revision)[1]
     if is_done:
         sim.revisions.forget(workload)
     sim.workloads.keep_unstarted(

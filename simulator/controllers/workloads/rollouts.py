@@ -129,8 +129,9 @@ class ReplicaRollout(Rollout):
         return above, below if above or below else 1
 
     def step(self, sim: Simulation) -> bool:
-        if self.strategy.type != "OnDelete":
+        if self.strategy.type != "OnDelete" and self.pods(sim).old:
             return not self.move(sim, self.replicas, 0, *self.bounds())
+        sim.revisions.forget(self.workload)
         pods = sim.workloads.pods(self.workload)
         for pod in first_to_go(pods, len(pods) - self.replicas):
             sim.pods.delete(pod)

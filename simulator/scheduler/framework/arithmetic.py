@@ -49,7 +49,8 @@ def requirements_of(scheduler: Scheduler, pod: Pod, cluster: Cluster, but_for: C
         if each not in but_for
     ]
     needs = next((each.needs(shape) for each in plugins.filter if isinstance(each, JudgesRoom)), [])
-    counted = {name: amount for name, amount in needs if name not in served_resources(cluster)}
+    served = served_resources(cluster)
+    counted = {name: amount for name, amount in needs if name not in served}
     return Requirements(
         counted,
         Coupling.ANY if opaque or len(counted) < len(needs) else max(couplings, default=Coupling.NONE),
@@ -105,8 +106,11 @@ def rows_for_one_verdict(attempt: Attempt, coupling: Coupling, rows: Rows, cost:
         feasible = np.isin(rows, attempt.rows)
         return cheapest_rows(rows[feasible], cost[feasible], nodes.rank, 1)
     gates, zones, chosen = gates_of(attempt), nodes.label(ZONE).codes.take(rows), list[int]()
-    inside = (zones == code for code in np.bincount(zones).nonzero()[0])
-    by_zone = [_cheapest(rows[own], cost[own], nodes.rank, most)[::-1] for own in inside]
+    ranks, by_zone = nodes.rank.take(rows), []
+    for code in np.bincount(zones).nonzero()[0]:
+        inside = (zones == code).nonzero()[0]
+        best = inside.take(_cheapest(cost.take(inside), ranks.take(inside), most))[::-1]
+        by_zone.append(list(zip(*(column.take(best).tolist() for column in (cost, ranks, rows)), strict=True)))
     while len(chosen) < most:
         allowed = [each for each in by_zone if each]
         for gate in gates:
@@ -132,23 +136,25 @@ def cheapest_rows(rows: Rows, cost: Any, rank: Any, count: int) -> list[int]:
     if count == 1:
         rows = rows[cost == cost.min()]
         return [int(rows[rank.take(rows).argmin()])]
-    return [row for _, _, row in _cheapest(rows, cost, rank, count)]
+    chosen: list[int] = rows.take(_cheapest(cost, rank.take(rows), count)).tolist()
+    return chosen
 
 
-def _cheapest(rows: Rows, cost: Any, rank: Any, count: int) -> list[tuple[float, int, int]]:
-    """Each row after its cost and its rank."""
-    if count < len(rows):
-        near = (cost <= np.partition(cost, count - 1)[count - 1]).nonzero()[0]
-        rows, cost = rows.take(near), cost.take(near)
-    ranks = rank.take(rows)
-    first = np.lexsort((ranks, cost))[:count]
-    return list(zip(cost.take(first).tolist(), ranks.take(first).tolist(), rows.take(first).tolist(), strict=True))
+def _cheapest(cost: Any, ranks: Any, count: int) -> Rows:
+    """Their positions, in order."""
+    if count >= len(cost):
+        return np.lexsort((ranks, cost))
+    least = cost.copy()
+    least.partition(count - 1)
+    near: Rows = (cost <= least[count - 1]).nonzero()[0]
+    return near.take(np.lexsort((ranks.take(near), cost.take(near)))[:count])
 
 
 def usable_nodes(attempt: Attempt) -> Mask:
     """The nodes that take a replica now, or would once the other zones have caught up."""
     usable = attempt.cluster.nodes.present.copy()
-    usable[list(attempt.held)] = False
+    if attempt.held:
+        usable[list(attempt.held)] = False
     for verdict in attempt.verdicts:
         for rejection in verdict.rejections:
             if not (isinstance(verdict.source, SpreadsOverZones) and rejection.preemption_may_help):

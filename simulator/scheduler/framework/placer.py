@@ -50,7 +50,8 @@ class Placer:
         with cluster.fork() as fork:
             bound = cluster.force_bind(pod, node, nominated)
             waits_for_gang = self._open_batches and self.scheduler.gang_of(bound, cluster) is not None
-            attempt.turned_away = self._reserve(plugins, bound) or ("" if waits_for_gang else self._permit(bound))
+            is_asked = plugins.permit and not waits_for_gang
+            attempt.turned_away = self._reserve(plugins, bound) or (self._permit(bound) if is_asked else "")
             attempt.bound = None if attempt.turned_away else bound
             if attempt.bound:
                 fork.commit()

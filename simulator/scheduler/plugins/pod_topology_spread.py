@@ -214,7 +214,7 @@ class PodTopologySpread(SpreadsOverZones):
         balances = self.balances(pod, cluster)
         return Standing(tuple(each.spread.query for each in balances), [each.surplus(cluster) for each in balances])
 
-    def score(self, pod: Pod, cluster: Cluster, rows: Rows, hosts_look_empty: bool = False) -> Ints | None:
+    def score(self, pod: Pod, cluster: Cluster, rows: Rows, hosts_look_empty: bool = False) -> Ints | int | None:
         spreads, required_keys = _constraints(cluster, self, pod.shape, "ScheduleAnyway")
         return spread_scores(cluster, pod.shape, spreads, required_keys, rows, hosts_look_empty) if spreads else None
 
@@ -224,7 +224,7 @@ class PodTopologySpread(SpreadsOverZones):
             return None
         return [kept_spread_scores(cluster, pod.shape, spreads, required_keys)] if spreads else []
 
-    def score_rebuilt(self, pod: Pod, cluster: Cluster, rows: Rows) -> Ints | None:
+    def score_rebuilt(self, pod: Pod, cluster: Cluster, rows: Rows) -> Ints | int | None:
         return self.score(pod, cluster, rows, hosts_look_empty=True)
 
     def balances(self, pod: Pod, cluster: Cluster, more: Ints | None = None) -> list[Balance]:

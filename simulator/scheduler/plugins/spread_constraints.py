@@ -43,6 +43,9 @@ class Spread:
         pods = self.per_node(cluster) * counted
         return DomainCounts(cluster, self.written.topology_key, pods, counted if self.grows else None)
 
+    def counts_any(self, cluster: Cluster) -> bool:
+        return bool(self.query.selector.requirements and cluster.per_node(self.query))
+
     def per_node(self, cluster: Cluster) -> Ints:
         """The scheduler counts nothing for an empty selector."""
         if not self.query.selector.requirements:

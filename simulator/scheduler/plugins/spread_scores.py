@@ -23,7 +23,9 @@ def spread_scores(
     required_keys: tuple[str, ...],
     rows: Rows,
     hosts_look_empty: bool,
-) -> Ints:
+) -> Ints | int:
+    if all(not each.counts_any(cluster) and all_labelled(cluster, each.written.topology_key) for each in spreads):
+        return MAX_SCORE
     judged = nodes_with_labels(cluster, required_keys).take(rows) if required_keys else None
     kept = rows if judged is None else rows[judged]
     crowding = _crowding(cluster, shape, spreads[0], required_keys, kept, hosts_look_empty)
