@@ -1,4 +1,4 @@
-"""Sorting things into groups."""
+"""Mappings that are made from a function."""
 
 from __future__ import annotations
 
@@ -15,3 +15,14 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return groups
+
+
+class Lazy(dict[K, T]):
+    """Makes a value when its key is first looked up, and keeps it."""
+
+    def __init__(self, make: Callable[[K], T]) -> None:
+        self._make = make
+
+    def __missing__(self, key: K) -> T:
+        value = self[key] = self._make(key)
+        return value

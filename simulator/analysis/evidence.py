@@ -47,7 +47,7 @@ def _of_pods(snapshot: Snapshot, workloads: Workloads) -> Iterator[ExportFailure
 def _podless(snapshot: Snapshot, workloads: Workloads) -> list[str]:
     """Workloads that should have pods, by their own status or else by their spec, and have not one."""
     shapes = snapshot.layout.by_shape
-    with_pods = {workloads.of_owned(shape) for shape in shapes if shape.owner}
+    with_pods = set(map(workloads.of_shape, shapes))
     wanting = [
         each
         for objects in snapshot.objects.values()

@@ -6,9 +6,9 @@ import math
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any
 
 from simulator.cluster import Change
-from simulator.cluster.journal import is_binding
 from simulator.cluster.log import Tick
 from simulator.controllers.queues.entries import QueueEvent
 from simulator.controllers.workloads.primaries import SwitchedOver
@@ -136,21 +136,20 @@ class History:
         return Counter(each.group for each in self.added if cause in (None, each.cause))
 
     def _read_change(self, change: Change, position: int) -> None:
-        before, after = change.before, change.after
-        pod = before if after is None else after
-        if not isinstance(pod, Pod):
+        before: Any = change.before
+        after: Any = change.after
+        if not isinstance(pod := after or before, Pod):
             self._read_object(before, after)
             return
         if before is None:
             self.created.append(pod)
-        if not (pod.node or (isinstance(before, Pod) and before.node)):
-            return
-        if is_binding(change):
+        had_node = before is not None and before.node
+        if pod.node and not had_node:
             self.bindings.append(pod)
             self._landed[pod.serial or -1] = pod.node
-        if after is not None and pod.node and not pod.ready and pod.starting_since is None:
+        if pod.node and not pod.ready and pod.starting_since is None and after is not None:
             self.unready[pod.key] = None
-        if step := serves(after) - serves(before):
+        if (pod.ready or (had_node and before.ready)) and (step := serves(after) - serves(before)):
             if (workload := self._sim.workloads.of(pod)) not in self.readiness:
                 self.readiness[workload] = Readiness()
             self.readiness[workload].now += step

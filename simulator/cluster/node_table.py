@@ -23,8 +23,8 @@ class NodeTable:
     def __init__(self, nodes: Sequence[Node]) -> None:
         self.size = len(nodes)
         self._nodes: list[Node | None] = list(nodes)
-        self.row_of = {node.name: row for row, node in enumerate(nodes)}
         self._names = [node.name for node in nodes]
+        self.row_of = {name: row for row, name in enumerate(self._names)}
         self.present: Mask = np.ones(self.size, np.bool_)
         self.cordoned: Mask = np.array([node.spec.unschedulable for node in nodes], np.bool_)
         self.down: Mask = np.array([node.is_down for node in nodes], np.bool_)
@@ -59,7 +59,7 @@ class NodeTable:
 
     def __iter__(self) -> Iterator[Node]:
         """By name."""
-        return iter([self[name] for name in sorted(self.row_of)])
+        return iter([node for _, row in sorted(self.row_of.items()) if (node := self._nodes[row])])
 
     def at(self, row: int) -> Node:
         node = self._nodes[row]
@@ -120,7 +120,9 @@ class NodeTable:
     def label(self, key: str) -> LabelColumn:
         column = self._labels.get(key)
         if column is None:
-            column = self._labels[key] = LabelColumn([node.labels.get(key) if node else None for node in self._nodes])
+            column = self._labels[key] = LabelColumn(
+                [node.metadata.labels.get(key) if node else None for node in self._nodes]
+            )
         return column
 
     def domain_totals(self, key: str, column: SparseColumn) -> Ints:

@@ -10,7 +10,7 @@ import msgspec
 
 from simulator.cluster.columns import SparseColumn
 from simulator.cluster.selector_index import SelectorIndex
-from simulator.grouping import grouped
+from simulator.grouping import Lazy, grouped
 from simulator.kube.pod import Pod
 from simulator.kube.selectors import Selector
 from simulator.kube.shape import Rule, Shape
@@ -36,9 +36,11 @@ class PodIndex:
     """Each lookup and count is made when it is first asked for, and kept up to date from then on."""
 
     def __init__(self, at_start: Mapping[Shape, dict[str, Pod]], row_of: Callable[[Pod], int]) -> None:
-        self._at_start, self._row_of = at_start, row_of
+        self._row_of = row_of
         self.members = dict(at_start)
         """A shape stays listed once seen. Its mapping is the snapshot's own until one of its pods changes."""
+        self._own_members = Lazy(self._copy_members)
+        """For writing to."""
         self._lookups: dict[Callable[[Shape], Any], dict[Any, list[Shape]]] = {}
         self._columns: dict[Query | Rule, SparseColumn] = {}
         self._queries: SelectorIndex[Query] = SelectorIndex()
@@ -91,14 +93,10 @@ class PodIndex:
 
     # What follows is for Cluster alone.
 
-    def _own_members(self, shape: Shape) -> dict[str, Pod]:
-        """For writing to."""
-        members = self.members.get(shape)
-        if members is None:
+    def _copy_members(self, shape: Shape) -> dict[str, Pod]:
+        if shape not in self.members:
             self._register(shape)
-        elif members is not self._at_start.get(shape):
-            return members
-        own = self.members[shape] = dict(members or {})
+        own = self.members[shape] = dict(self.members.get(shape, ()))
         return own
 
     def _count(self, pod: Pod, row: int, by: int) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
@@ -17,7 +17,7 @@ from simulator.cluster.columns import Rows, SparseColumn
 from simulator.cluster.log import Change, Fork, Note, Tick, Undo
 from simulator.cluster.node_table import NodeTable
 from simulator.cluster.pod_index import NO_ROW, PodIndex, Query
-from simulator.grouping import grouped
+from simulator.grouping import Lazy, grouped
 from simulator.kube.gated_fields import ReleaseShapes
 from simulator.kube.meta import KubeObject
 from simulator.kube.node import Node
@@ -37,17 +37,6 @@ class Index(Protocol):
 
 
 X = TypeVar("X", bound=Index)
-
-
-class _PodsByNode(dict[str, dict[str, Pod]]):
-    """A node's pods are copied from the snapshot when they are first asked for."""
-
-    def __init__(self, at_start: Mapping[str, dict[str, Pod]]) -> None:
-        self._at_start = at_start
-
-    def __missing__(self, node: str) -> dict[str, Pod]:
-        pods = self[node] = self._at_start.get(node, {}).copy() if node else {}
-        return pods
 
 
 class Cluster:
@@ -76,7 +65,9 @@ class Cluster:
         self.nodes = NodeTable(self.all(Node))
         self.pods: dict[str, Pod] = snapshot.layout.by_key.copy()
         self.pod_index = PodIndex(snapshot.layout.by_shape, self.row_of)
-        self._on_node = _PodsByNode(snapshot.layout.by_node)
+        self._on_node = Lazy[str, dict[str, Pod]](
+            lambda node: snapshot.layout.by_node.get(node, {}).copy() if node else {}
+        )
         self._waiting = {key: pod for key, pod in snapshot.layout.by_node.get("", {}).items() if pod.active}
         self.nominated = {key: pod for key, pod in self._waiting.items() if pod.nominated}
         self.schedulable = {
@@ -302,7 +293,7 @@ class Cluster:
     def _swap_in_place(self, old: Pod, new: Pod) -> None:
         """Every placed pod starts once, and that moves nothing: the columns and counts can be left alone."""
         key = new.key
-        self.pods[key] = self._on_node[new.node][key] = self.pod_index._own_members(new.shape)[key] = new
+        self.pods[key] = self._on_node[new.node][key] = self.pod_index._own_members[new.shape][key] = new
         self.starting.pop(key, None)
         if new.starting_since is not None:
             self.starting[key] = self._newly_starting[key] = new
@@ -335,7 +326,7 @@ class Cluster:
 
     def _add(self, pod: Pod) -> None:
         key, row = pod.key, NO_ROW
-        self.pod_index._own_members(pod.shape)[key] = pod
+        self.pod_index._own_members[pod.shape][key] = pod
         if pod.node:
             row, self._on_node[pod.node][key] = self.row_of(pod), pod
             if pod.starting_since is not None:
@@ -355,7 +346,7 @@ class Cluster:
 
     def _remove(self, pod: Pod) -> None:
         key, row = pod.key, NO_ROW
-        del self.pod_index._own_members(pod.shape)[key]
+        del self.pod_index._own_members[pod.shape][key]
         if pod.node:
             row = self.row_of(pod)
             del self._on_node[pod.node][key]
@@ -376,7 +367,7 @@ class Cluster:
     def _count_all(self, pods: dict[str, Pod], rows: Sequence[int], at: Rows, by: int) -> None:
         """`_add` or `_remove` for bound pods of one shape, each on another row."""
         shape, on_node = next(iter(pods.values())).shape, self._on_node
-        members = self.pod_index._own_members(shape)
+        members = self.pod_index._own_members[shape]
         if by > 0:
             self.pods.update(pods)
             members.update(pods)
@@ -404,4 +395,4 @@ class Cluster:
 
 
 def _takes_the_same_room(old: Pod, new: Pod) -> bool:
-    return old.node == new.node and old.shape is new.shape and old.serial == new.serial and old.active and new.active
+    return old.shape is new.shape and old.node == new.node and old.serial == new.serial and old.active and new.active

@@ -33,12 +33,12 @@ class Workloads:
 
     def of(self, pod: Pod) -> WorkloadId:
         shape = pod.shape
-        if shape.owner is None or shape.owner.kind == "Node":
-            return WorkloadId(shape.namespace, pod.name, "Pod")
-        return self._of_shape.get(shape) or self._resolve(shape)
+        return self._of_shape.get(shape) or self.of_shape(shape) or WorkloadId(shape.namespace, pod.name, "Pod")
 
-    def of_owned(self, shape: Shape) -> WorkloadId:
-        """For a shape that has an owner."""
+    def of_shape(self, shape: Shape) -> WorkloadId | None:
+        """None if each of its pods is a workload of its own."""
+        if shape.owner is None or shape.owner.kind == "Node":
+            return None
         return self._of_shape.get(shape) or self._resolve(shape)
 
     def pods(self, workload: WorkloadId) -> list[Pod]:
@@ -135,8 +135,8 @@ class Workloads:
         members = self._cluster.pod_index.members
         if len(members) > self._shapes_seen:
             for shape in islice(reversed(members), len(members) - self._shapes_seen):
-                if shape.owner:
-                    self._shapes.setdefault(self.of_owned(shape), []).append(shape)
+                if workload := self.of_shape(shape):
+                    self._shapes.setdefault(workload, []).append(shape)
             self._shapes_seen = len(members)
         return members
 

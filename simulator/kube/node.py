@@ -63,19 +63,19 @@ class Node(ClusterObject):
 
     @property
     def zone(self) -> str:
-        return self.labels.get(ZONE) or self.labels.get(BETA_ZONE, "")
+        return self.metadata.labels.get(ZONE) or self.metadata.labels.get(BETA_ZONE, "")
 
     @property
     def instance_type(self) -> str:
-        return self.labels.get(INSTANCE_TYPE) or self.labels.get(BETA_INSTANCE_TYPE, "")
+        return self.metadata.labels.get(INSTANCE_TYPE) or self.metadata.labels.get(BETA_INSTANCE_TYPE, "")
 
     @property
     def arch(self) -> str:
-        return self.labels.get(ARCH) or self.labels.get(BETA_ARCH, "")
+        return self.metadata.labels.get(ARCH) or self.metadata.labels.get(BETA_ARCH, "")
 
     @property
     def is_spot(self) -> bool:
-        labels = self.labels
+        labels = self.metadata.labels
         return not _SPOT_KEYS.isdisjoint(labels) and any(
             labels[key].lower() == _SPOT_LABELS[key] if key in _SPOT_LABELS else labels[key] != "false"
             for key in _SPOT_KEYS.intersection(labels)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from simulator.cluster import Change, Cluster, cached_on
 from simulator.errors import InputError, near_miss, suggestion
@@ -25,6 +25,8 @@ from simulator.nodegroups.recognition import MADE_FOR, is_karpenters, recognised
 from simulator.nodegroups.specs import ClusterLimits, GroupSpec, Prices, group_error
 from simulator.nodegroups.templates import COPY_OF, DEFAULT_DISK, ESTIMATED, RETYPED, Template
 from simulator.words import listed
+
+_NODES_KEPT, _OWN_PRICE = 16_384, "node group"
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +69,8 @@ class Fleet:
             (parse_selector(text), spec.name) for spec in specs if (text := (spec.selector or "").strip())
         ]
         self._own_prices = {spec.name: spec.price_per_hour for spec in specs if spec.price_per_hour is not None}
+        self.group_of: Callable[[Node], str] = lru_cache(_NODES_KEPT)(self._group_of)
+        self._before_overlays = lru_cache(_NODES_KEPT)(self._quote)
         self.origins = Origins(cluster, self)
         for position, spec in enumerate(specs):
             try:
@@ -74,7 +78,7 @@ class Fleet:
             except InputError as error:
                 raise group_error(error, position, spec) from None
 
-    def group_of(self, node: Node) -> str:
+    def _group_of(self, node: Node) -> str:
         if name := node.metadata.annotations.get(MADE_FOR):
             return name
         for selector, name in self._selectors:
@@ -95,12 +99,15 @@ class Fleet:
         return self.quote(node).price
 
     def quote(self, node: Node) -> Quote:
+        quote = self._before_overlays(node)
+        return quote if quote.source == _OWN_PRICE else self.overlaid(quote, node.metadata.labels)
+
+    def _quote(self, node: Node) -> Quote:
         marks = node.metadata.annotations
         if self._own_prices and RETYPED not in marks and (own := self._own_prices.get(self.group_of(node))) is not None:
-            return Quote(own, "node group")
+            return Quote(own, _OWN_PRICE)
         quote = self.prices.of_node(node)
-        quote = self.prices.billed(marks[COPY_OF]) if quote.price is None and COPY_OF in marks else quote
-        return self.overlaid(quote, node.labels)
+        return self.prices.billed(marks[COPY_OF]) if quote.price is None and COPY_OF in marks else quote
 
     def cost_of(self, nodes: Iterable[Node]) -> float | None:
         """Per hour. One unpriced node makes it unknown."""

@@ -77,7 +77,7 @@ class Baseline:
         return states
 
     def groups(self, history: History) -> list[GroupState]:
-        group_of, price_of = cache(self._sim.fleet.group_of), cache(self._sim.fleet.price_of)  # most nodes come twice
+        group_of, price_of = self._sim.fleet.group_of, cache(self._sim.fleet.price_of)  # most nodes come twice
         before, after = grouped(self._nodes, group_of), grouped(self._sim.cluster.nodes, group_of)
         added, removed = history.added_by_group(), Counter(map(group_of, history.removed))
         return [

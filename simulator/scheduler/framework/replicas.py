@@ -19,7 +19,8 @@ class DomainCounts:
 
     def __init__(self, cluster: Cluster, key: str, per_node: Ints, grows: Mask | None) -> None:
         """A replica adds to the count if it lands on a node of `grows`."""
-        label, self.is_per_host, self._grows = cluster.nodes.label(key), key == HOSTNAME, grows
+        label, self.is_per_host = cluster.nodes.label(key), key == HOSTNAME
+        self._grows = None if grows is None else grows.data
         totals = per_node.copy() if self.is_per_host else label.totals(per_node)
         self.codes: Sequence[int] = range(len(totals)) if self.is_per_host else label.codes.data
         self.totals = totals.data
@@ -34,8 +35,8 @@ class DomainCounts:
         return [totals[codes[row]] for row in rows]
 
     def add(self, row: int) -> None:
-        if self._grows is not None and self._grows[row] and (self.is_per_host or self.codes[row]):
-            self.totals[self.codes[row]] += 1
+        if self._grows is not None and self._grows[row] and ((code := self.codes[row]) or self.is_per_host):
+            self.totals[code] += 1
 
 
 class OwnScore(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -57,17 +58,18 @@ def kept_spread_scores(
         terms.append((spread.domain_counts(cluster, counted), spread.written.max_skew - 1))
 
     def scores(rows: list[int], feasible: int) -> list[int]:
-        weighted = []
+        crowding = [0.0] * len(rows)
         for counts, allowance in terms:
-            domains = feasible if counts.is_per_host else len(set(map(counts.codes.__getitem__, rows)))
-            weighted.append((counts.codes, counts.totals, math.log(domains + 2), allowance, counts.is_per_host))
-        raw = []
-        for row in rows:
-            crowding = 0.0
-            for codes, totals, weight, allowance, is_per_host in weighted:
-                if (code := row if is_per_host else codes[row]) or is_per_host:
-                    crowding += totals[code] * weight + allowance
-            raw.append(int(crowding + 0.5))
+            totals = counts.totals
+            if counts.is_per_host:
+                weight = math.log(feasible + 2)
+                added = [totals[row] * weight + allowance for row in rows]
+            else:
+                codes = [*map(counts.codes.__getitem__, rows)]
+                weight = math.log(len(set(codes)) + 2)
+                added = [totals[code] * weight + allowance if code else 0 for code in codes]
+            crowding = [*map(add, crowding, added)]
+        raw = [int(each + 0.5) for each in crowding]
         most = max(raw)
         both = most + min(raw)
         return [(both - each) * MAX_SCORE // most for each in raw] if most else raw
