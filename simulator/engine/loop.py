@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from enum import IntEnum
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 
 from simulator.cluster import Cluster
 from simulator.engine.clock import Wait
+from simulator.engine.roster import Roster, Seat
+from simulator.engine.workloads import Workloads
 
 
 class Phase(IntEnum):
@@ -21,13 +24,20 @@ class Phase(IntEnum):
 
 
 class Controller:
-    """Immutable, so that a fork takes its progress back. It sees every change, so it must act only when one is due."""
+    """Immutable, so that a fork takes its progress back. It gets turns for no reason, so it must act only when due."""
 
     phase: ClassVar[Phase] = Phase.REACT
 
     def reconcile(self, sim: Any) -> Next | None:
         """Reads the `Simulation` and acts on it. None ends the controller, unless it is a standing one."""
         raise NotImplementedError
+
+    def watches(self, sim: Any) -> Collection[Hashable]:
+        """After a turn in which it did nothing, it sleeps until one of these changes. With none, it never sleeps.
+
+        Each is a `WorkloadId`, for that workload's pods, or a pod's key, a `ControllerOf`, or `Node` for any node.
+        """
+        return ()
 
 
 class Next(NamedTuple):
@@ -38,29 +48,35 @@ class Next(NamedTuple):
 
 
 C = TypeVar("C", bound=Controller)
-_RUNNING, _ENDED = "running controllers", "ended controller"
+_ENDED = "ended controller"
 
 
 class Loop:
-    def __init__(self, sim: object, cluster: Cluster, standing: Sequence[Controller]) -> None:
+    def __init__(self, sim: object, cluster: Cluster, workloads: Workloads, standing: Sequence[Controller]) -> None:
         """The `standing` controllers always run, in this order, before any that is started."""
         self._sim, self._cluster, self._standing = sim, cluster, dict[Hashable, Controller](enumerate(standing))
-        self._phases = list(Phase)
+        self._running: dict[Hashable, Controller] = {}
+        self.running: Mapping[Hashable, Controller] = self._running
+        """In no particular order."""
+        self._roster, self._phases = Roster(cluster, workloads.of), list(Phase)
+        for key, controller in enumerate(standing):
+            self._roster.seat(key, Seat(key - len(standing), controller.phase))
         self.is_busy = False
         """For a controller at its turn: whether one of an earlier phase waits for a time."""
 
-    @property
-    def running(self) -> Mapping[Hashable, Controller]:
-        started: Mapping[Hashable, Controller] = self._cluster.settings.get(_RUNNING, {})
-        return started
+    def all(self, kind: type[C]) -> list[C]:
+        """Those that are running, in the order in which they were started."""
+        keys = sorted(self.running, key=self._roster.seats.__getitem__)
+        return [each for key in keys if isinstance(each := self.running[key], kind)]
 
     def start(self, key: Hashable, controller: Controller) -> None:
         """It takes the place of any that runs under this key."""
-        self._cluster.set(_RUNNING, {**self.running, key: controller})
+        seat = self._roster.seats.get(key)
+        self._change(key, controller, Seat(seat.place if seat else len(self._cluster.log), controller.phase))
 
     def stop(self, key: Hashable) -> None:
         if key in self.running:
-            self._cluster.set(_RUNNING, {each: other for each, other in self.running.items() if each != key})
+            self._change(key, None, self._roster.seats[key] if key in self._standing else None)
 
     def run(self, controller: C, until: Callable[[C], bool] = lambda _: False) -> C:
         """Lets the controller act first, and keeps it on until all is settled or it is done. Returns it as it ended."""
@@ -96,13 +112,28 @@ class Loop:
             self.settle(wait.end, lambda: self._cluster.elapsed >= wait.end)
             self._cluster.note(wait)
 
+    def _change(self, key: Hashable, controller: Controller | None, seat: Seat | None) -> None:
+        self._cluster.on_revert(partial(self._set, key, self.running.get(key), self._roster.seats.get(key)))
+        self._set(key, controller, seat)
+
+    def _set(self, key: Hashable, controller: Controller | None, seat: Seat | None) -> None:
+        if controller is None:
+            del self._running[key]
+        else:
+            self._running[key] = controller
+        self._roster.seat(key, seat)
+
     def _acts(self, phase: Phase, wake_ups: list[float]) -> bool:
-        """Gives each controller of the phase one turn, and says whether anything changed."""
-        start, self.is_busy = len(self._cluster.log), bool(wake_ups)
-        for key, controller in {**self._standing, **self.running}.items():
-            if controller.phase is phase and (wake_at := self._reconcile(key, controller)) is not None:
+        """Gives each controller of the phase that is awake one turn, and says whether anything changed."""
+        log = self._cluster.log
+        start, self.is_busy = len(log), bool(wake_ups)
+        for key in self._roster.turns(phase, before=start):
+            controller, length = self.running.get(key) or self._standing[key], len(log)
+            if (wake_at := self._reconcile(key, controller)) is not None:
                 wake_ups.append(wake_at)
-        return len(self._cluster.log) > start
+            elif len(log) == length and (subjects := controller.watches(self._sim)):
+                self._roster.sleep(key, subjects)
+        return len(log) > start
 
     def _reconcile(self, key: Hashable, controller: Controller) -> float | None:
         outer, self._phases = self._phases, self._phases[: controller.phase]

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from itertools import count
 from typing import Any
 
+from simulator.cluster.caches import cached_on
 from simulator.cluster.state import Cluster
 from simulator.engine.workloads import Workloads
 from simulator.kube.pod import Pod
@@ -26,8 +27,6 @@ class Revisions:
         self.old_available = self.new_available = 0
         self.unavailable: dict[str, Pod] = {}
         """Of the new."""
-        self.idle_for: object = None
-        """A controller that has found nothing to do with the pods as they now are."""
         self._old_on: dict[str, dict[str, Pod]] = {}
         self._queue: list[tuple[tuple[Any, ...], str, int, Pod]] = []
         self._unqueued: set[str] = set()
@@ -37,7 +36,7 @@ class Revisions:
             self.count(pod, 1)
 
     def count(self, pod: Pod, by: int) -> None:
-        self.idle_for, is_available = None, pod.available
+        is_available = pod.available
         if pod.annotations.get(REVISION) == self.revision:
             homes = [self.new] if is_available else [self.new, self.unavailable]
             self.new_available += by * is_available
@@ -90,3 +89,18 @@ class RevisionIndex:
     def count(self, pod: Pod, row: int, by: int) -> None:
         if pod.active and (found := self._kept.get(self._workloads.of(pod))):
             found.count(pod, by)
+
+
+class _Unready:
+    def __init__(self, workloads: Workloads) -> None:
+        self._workloads, self.counts = workloads, dict[WorkloadId, int]()
+
+    def count(self, pod: Pod, row: int, by: int) -> None:
+        if pod.active and not pod.ready and (left := self.counts.pop(workload := self._workloads.of(pod), 0) + by):
+            self.counts[workload] = left
+
+
+@cached_on()
+def unready_workloads(cluster: Cluster, workloads: Workloads) -> Mapping[WorkloadId, int]:
+    """How many replicas of each are not ready. It is kept up to date, and leaves out those with none."""
+    return cluster.index(lambda _: _Unready(workloads)).counts

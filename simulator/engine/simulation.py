@@ -47,7 +47,7 @@ class Simulation:
         self.evictor = Evictor(cluster, self.pods, partial(replace_pod, self))
         self.placer = Placer(scheduler, cluster)
         self.queue = Queue(self.placer, self.evictor.preempt)
-        self.loop = Loop(self, cluster, controllers)
+        self.loop = Loop(self, cluster, self.workloads, controllers)
 
     def settle(self) -> None:
         """Runs the loop until nothing more happens."""

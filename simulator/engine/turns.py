@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from simulator.cluster import Cluster
 from simulator.cluster.pod_index import NO_ROW
 from simulator.engine.workloads import ordinal
+from simulator.kube.meta import KubeObject
 from simulator.kube.pod import Pod
 from simulator.kube.shape import Shape
 from simulator.kube.workloads import StatefulSet
@@ -45,14 +46,19 @@ class Turns:
         self.out_of_line: dict[tuple[Shape, Reason], dict[str, Pod]] = {}
         """The refused pods that wait for anything but their turn, by shape and reason."""
         self._waiting: dict[tuple[str, str], int] = {}
+        self._stirred: set[tuple[str, str]] = set()
+        """The StatefulSets that have changed, or whose pods have, since `due` looked."""
         for pod in cluster.refused.values():
             self.count(pod, NO_ROW, 1)
         cluster.keep_up(self)
+        cluster.watch("StatefulSet", self._stateful_set_changed)
 
     def count(self, pod: Pod, row: int, by: int) -> None:
         owner = pod.shape.owner
-        if owner and owner.kind == "StatefulSet" and (line := self._lines.get((pod.namespace, owner.name))):
-            line.count(pod, by)
+        if owner and owner.kind == "StatefulSet":
+            self._stirred.add(key := (pod.namespace, owner.name))
+            if line := self._lines.get(key):
+                line.count(pod, by)
         if not pod.refusal:
             return
         if owner and isinstance(pod.refusal, AwaitsItsTurn):
@@ -73,11 +79,15 @@ class Turns:
         return first is not None and ordinal(pod) > ordinal(first)
 
     def due(self) -> Iterator[Pod]:
-        """Those whose turn has come."""
-        for key in self._waiting:
+        """Those whose turn has come since the last call, in no particular order."""
+        stirred, self._stirred = self._stirred, set()
+        for key in filter(self._waiting.__contains__, stirred):
             line = self._line(*key)
             pods = [line.first()] if self._is_ordered(*key) else line.pods.values()
             yield from (pod for pod in pods if pod and isinstance(pod.refusal, AwaitsItsTurn))
+
+    def _stateful_set_changed(self, old: KubeObject | None, new: KubeObject | None) -> None:
+        self._stirred.update((each.namespace, each.name) for each in (old, new) if each)
 
     def _is_ordered(self, namespace: str, name: str) -> bool:
         found = self._cluster.get(StatefulSet, f"{namespace}/{name}")

@@ -51,7 +51,7 @@ class Release(Controller):
         stage = self.stages[0]
         if self.workloads is None:
             return Next(replace(self, workloads=_apply(sim, stage)))
-        if self.waits_for(sim) or (sim.loop.is_busy and (self.stages[1:] or stage.ending)):
+        if (sim.loop.is_busy and (self.stages[1:] or stage.ending)) or self.waits_for(sim):
             return Next(self)
         for workload in sorted(stage.ending):
             delete_workload(sim, workload)

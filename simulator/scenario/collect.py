@@ -56,7 +56,7 @@ def collect(sim: Simulation, history: History, baseline: Baseline, detail: int) 
     result.switchovers = [
         Switchover(each.workload.key, each.old, each.new.key, each.new.node) for each in history.switchovers
     ]
-    result.held_releases = [_held(sim, each) for each in sim.loop.running.values() if isinstance(each, Release)]
+    result.held_releases = [_held(sim, each) for each in sim.loop.all(Release)]
     result.rejected = list(history.rejections)
     result.availability = _availability(sim, history, in_detail=detail > 0)
     result.rollouts = _rollouts(sim, history, {each.pod: each.message for each in result.pending})

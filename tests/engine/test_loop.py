@@ -5,9 +5,13 @@ import pytest
 from simulator.analysis.history import History
 from simulator.controllers.provisioning.scale_up import autoscaling
 from simulator.engine.loop import Controller, Loop, Next
+from simulator.engine.roster import ControllerOf
+from simulator.kube.decode import from_document
+from simulator.kube.node import Node
+from simulator.kube.workloads import WorkloadId
 from simulator.operations.drain import DrainOptions, drain
 from simulator.operations.upgrade import Upgrade, UpgradeOptions
-from tests.builders import a_budget, a_node, a_simulation, a_timed_simulation, an_app
+from tests.builders import a_budget, a_node, a_pod, a_simulation, a_timed_simulation, an_app
 
 NODES = [a_node("n0", 8), a_node("n1", 8)]
 
@@ -102,7 +106,7 @@ def test_each_wave_of_an_upgrade_waits_for_its_new_node():
 def test_a_standing_controller_keeps_its_progress():
     sim, seen = a_simulation(NODES), []
 
-    Loop(sim, sim.cluster, [Ticks((0, 5), seen)]).settle()
+    Loop(sim, sim.cluster, sim.workloads, [Ticks((0, 5), seen)]).settle()
 
     assert seen == [0, 5]
 
@@ -121,3 +125,54 @@ def test_a_drain_that_needs_no_new_node_takes_no_longer_with_autoscaling():
         return sim.cluster.elapsed
 
     assert seconds(True) == seconds(False)
+
+
+@dataclass(frozen=True)
+class Watcher(Controller):
+    subject: object
+    turns: list
+
+    def reconcile(self, sim):
+        self.turns.append(sim.cluster.elapsed)
+        return Next(self)
+
+    def watches(self, sim):
+        return (self.subject,)
+
+
+WEB = WorkloadId("default", "web", "Deployment")
+CHANGES = {
+    "a workload's pod": (WEB, lambda sim: sim.pods.delete(sim.workloads.pods(WEB)[0])),
+    "one pod": ("default/solo", lambda sim: sim.pods.delete(sim.cluster.pods["default/solo"])),
+    "a node": (Node, lambda sim: sim.cluster.put(from_document(a_node("n2")))),
+    "a controller": (ControllerOf("other"), lambda sim: sim.loop.start("other", Ticks((), []))),
+}
+
+
+@pytest.mark.parametrize("changed", CHANGES)
+@pytest.mark.parametrize("watched", CHANGES)
+def test_an_idle_controller_gets_a_turn_only_for_what_it_watches(watched, changed):
+    sim, turns = a_simulation([*NODES, *an_app("web", 1, ["n0"]), a_pod("solo", on="n0")]), []
+    sim.loop.start("watcher", Watcher(CHANGES[watched][0], turns))
+    sim.settle()
+    assert len(turns) == 1
+
+    with sim.cluster.fork():
+        CHANGES[changed][1](sim)
+        sim.settle()
+        in_the_fork = len(turns)
+    sim.settle()
+
+    assert (in_the_fork > 1, len(turns) > in_the_fork) == (watched == changed,) * 2
+
+
+def test_a_controller_that_a_fork_brings_back_has_its_old_place():
+    sim = a_simulation(NODES)
+    first, second = Ticks((1,), []), Ticks((2,), [])
+    sim.loop.start("first", first)
+    sim.loop.start("second", second)
+
+    with sim.cluster.fork():
+        sim.loop.stop("first")
+
+    assert sim.loop.all(Ticks) == [first, second]

@@ -161,3 +161,52 @@ def test_remembered_victims_hold_under_load_and_exclusive_disks(seed, plugin, mo
     try_every_node_afresh(monkeypatch)
 
     assert quick == answer()
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_remembered_victims_hold_under_elastic_quotas(seed, monkeypatch):
+    def answer():
+        rng, names, teams = random.Random(seed), [f"n{n}" for n in range(10)], ["a", "b", "c"]
+        objects = [*(a_node(name, 6) for name in names), an_object("PriorityClass", "high", value=9)]
+        for team in teams:
+            bounds = {"min": {"cpu": rng.choice([12, 18, 24])}, "max": {"cpu": rng.choice([24, 30])}}
+            objects.append(an_object("ElasticQuota", team, namespace=team, spec=bounds))
+        for number, name in enumerate(names * 5):
+            team, cpu = rng.choice([*teams, "a", "default"]), rng.choice([0.5, 1, 1.5])
+            objects.append(a_pod(f"p{number}", cpu, on=name, namespace=team, priority=rng.choice([0, 1])))
+        release = [a_workload(each, rng.choice([1, 2]), 8, priorityClassName="high") for each in (*teams, "default")]
+        for each in release:
+            each["metadata"]["namespace"] = each["metadata"]["name"]
+        config, only = (
+            enabling("CapacityScheduling"),
+            {"enabled": [{"name": "CapacityScheduling"}], "disabled": [{"name": "*"}]},
+        )
+        config["profiles"][0]["plugins"]["postFilter"] = only
+        result = run(objects, apply(*rng.sample(release, 4)), schedulerConfig=config)
+        assert result.evictions
+        return result.placements, result.evictions, result.pending
+
+    quick = answer()
+    try_every_node_afresh(monkeypatch)
+
+    assert quick == answer()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_remembered_victims_hold_for_claims_that_one_pod_alone_may_use(seed, monkeypatch):
+    def answer():
+        rng, names = random.Random(seed), [f"n{n}" for n in range(6)]
+        objects = [*(a_node(name, 4, "a") for name in names), *an_app("filler", 1, names * 2)]
+        objects.append(an_object("PriorityClass", "high", value=9))
+        for name in names:
+            objects += a_disk(f"of-{name}", "a", modes=["ReadWriteOncePod"])
+            objects += [a_pod(f"on-{name}", 1, name, volumes=mounts(f"of-{name}"))] * (rng.random() < 0.7)
+        heirs = [a_workload(f"heir-{n}", 3, 1, priorityClassName="high", volumes=mounts(f"of-{n}")) for n in names]
+        result = run(objects, apply(*rng.sample(heirs, len(heirs))))
+        assert result.evictions
+        return result.placements, result.evictions, result.pending
+
+    quick = answer()
+    try_every_node_afresh(monkeypatch)
+
+    assert quick == answer()

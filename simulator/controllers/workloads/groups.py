@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
-from itertools import islice
 from typing import NamedTuple
 
 from simulator.controllers.workloads.rollouts import StatefulRollout, within_stateful_set_limit
 from simulator.engine.custom_resources import CustomResource
-from simulator.engine.loop import Controller, Next
+from simulator.engine.loop import Controller
 from simulator.engine.notes import Cause, Way
-from simulator.engine.revisions import Revisions
+from simulator.engine.revisions import Revisions, unready_workloads
+from simulator.engine.roster import ControllerOf
 from simulator.engine.simulation import Simulation
 from simulator.engine.workloads import ordinal
 from simulator.grouping import grouped
@@ -21,6 +21,7 @@ from simulator.kube.paths import holds, value_at
 from simulator.kube.pod import Pod
 from simulator.kube.policy import resolve_count
 from simulator.kube.workload_kinds import GroupRule
+from simulator.kube.workloads import WorkloadId
 
 _RESTARTS = "group restarts"
 
@@ -139,21 +140,22 @@ class LeaderRollout(StatefulRollout):
     def surge(self) -> int:
         return min(self.wanted, resolve_count(self.strategy.rolling_update.max_surge or 0, self.wanted, round_up=True))
 
+    def watches(self, sim: Simulation) -> Collection[Hashable]:
+        return self.workload, *self._unready_followers(sim).values()
+
     def may_replace(self, sim: Simulation, pods: Revisions) -> int:
-        resource, written = sim.workloads.custom.of(self.workload), self.strategy.rolling_update.max_unavailable
-        followers = resource.followers if resource else {}
-
-        def is_up(leader: Pod) -> bool:
-            own = followers.get(ordinal(leader))
-            return leader.available and (
-                not own or (own not in sim.loop.running and all(p.ready for p in sim.workloads.pods(own)))
-            )
-
+        written = self.strategy.rolling_update.max_unavailable
         unavailable = resolve_count(1 if written is None else written, self.wanted, round_up=False)
         unavailable = within_stateful_set_limit(sim, unavailable)  # the leaders are a StatefulSet
         allowed = (unavailable or not self.surge) + max(0, self.replicas - self.wanted)
-        down = (pod for pod in reversed(pods.new.values()) if not is_up(pod))  # the latest are the likeliest
-        return allowed - len(list(islice(down, allowed)))
+        leaders = (f"{self.workload.key}-{number}" for number in self._unready_followers(sim))
+        return allowed - len(pods.unavailable.keys() | filter(pods.new.__contains__, leaders))
+
+    def _unready_followers(self, sim: Simulation) -> dict[int, WorkloadId]:
+        """By the number of the leader's pod."""
+        pod_sets = resource.pod_sets if (resource := sim.workloads.custom.of(self.workload)) else {}
+        unready = pod_sets.keys() & unready_workloads(sim.cluster, sim.workloads).keys()
+        return {pod_sets[each].index: each for each in unready if pod_sets[each].mapping.has_leader}
 
 
 @dataclass(frozen=True)
@@ -162,10 +164,9 @@ class FollowerRollout(StatefulRollout):
 
     leader: str = ""
 
-    def reconcile(self, sim: Simulation) -> Next | None:
-        pods = self.pods(sim)
-        is_idle = len(pods.old) == self.replicas > 0 and self.strategy.type != "OnDelete" and self._awaits_leader(sim)
-        return Next(self) if is_idle else super().reconcile(sim)
+    def watches(self, sim: Simulation) -> Collection[Hashable]:
+        leader = sim.cluster.pods.get(self.leader)
+        return self.workload, self.leader, ControllerOf(leader and sim.workloads.of(leader))
 
     def may_replace(self, sim: Simulation, pods: Revisions) -> int:
         return 0 if self._awaits_leader(sim) else len(pods.old)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import attrgetter
@@ -24,6 +24,7 @@ from simulator.engine.simulation import Simulation
 from simulator.engine.timings import Timing
 from simulator.engine.workloads import ordinal
 from simulator.kube.meta import Document
+from simulator.kube.node import Node
 from simulator.kube.pod import Pod
 from simulator.kube.policy import resolve_count
 from simulator.kube.workloads import Deployment, Strategy, WorkloadId
@@ -61,11 +62,10 @@ class Rollout(Controller):
         return _keenness(pod, on_its_node)
 
     def reconcile(self, sim: Simulation) -> Next | None:
-        pods, start = self.pods(sim), len(sim.cluster.log)
-        if pods.idle_for is not self and self.go_on(sim):
-            return None
-        pods.idle_for = self if len(sim.cluster.log) == start and not sim.workloads.custom.of(self.workload) else None
-        return Next(self)
+        return None if self.go_on(sim) else Next(self)
+
+    def watches(self, sim: Simulation) -> Collection[Hashable]:
+        return (self.workload,)
 
     def step(self, sim: Simulation) -> bool:
         """Do what can be done now, and say whether nothing is left."""
@@ -85,7 +85,7 @@ def progress_deadline(sim: Simulation, workload: WorkloadId) -> int:
 
 def wait_for_deadlines(sim: Simulation) -> None:
     """Of the rollouts that are stalled for good."""
-    stalled = (each.workload for each in sim.loop.running.values() if isinstance(each, Rollout))
+    stalled = (each.workload for each in sim.loop.all(Rollout))
     if last := max(((progress_deadline(sim, each), each.key) for each in stalled), default=None):
         sim.loop.wait(sim.clock.beginning(Awaited.PROGRESS_DEADLINE, last[1], Timing.exactly(last[0])))
 
@@ -249,6 +249,9 @@ class DaemonRollout(Rollout):
         if wanted is self.surveyed:
             return super().reconcile(sim)
         return None if self.step(sim) else Next(replace(self, surveyed=wanted))
+
+    def watches(self, sim: Simulation) -> Collection[Hashable]:
+        return self.workload, Node
 
     def step(self, sim: Simulation) -> bool:
         cluster, pods = sim.cluster, self.pods(sim)

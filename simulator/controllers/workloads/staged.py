@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Annotated, NamedTuple
@@ -12,11 +12,13 @@ import msgspec
 
 from simulator.controllers.workloads.rollouts import ReplicaRollout
 from simulator.engine.loop import Next
+from simulator.engine.roster import ControllerOf
 from simulator.engine.simulation import Simulation
 from simulator.kube.meta import Count, Document, Part
 from simulator.kube.node import HOSTNAME
 from simulator.kube.paths import merged
 from simulator.kube.pod import Pod
+from simulator.kube.workloads import WorkloadId
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _ALL = 2**31
@@ -70,6 +72,10 @@ class StagedRollout(ReplicaRollout):
         is_reached = len(pods.old) <= stage.old and pods.new_available >= stage.new and self._others_are_ready(sim)
         return Next(replace(self, passed=self.passed + 1) if is_reached and stage.old else self)
 
+    def watches(self, sim: Simulation) -> Collection[Hashable]:
+        together = self._together(sim)
+        return self.workload, *together, *map(ControllerOf, together)
+
     def step(self, sim: Simulation) -> bool:
         stage, is_side_by_side = self._stage(sim), self.is_blue_green or self.options.traffic_routing is not None
         return (
@@ -111,10 +117,13 @@ class StagedRollout(ReplicaRollout):
                 yield _Stage(new, pods_for(whole - min(weight, whole)))
 
     def _others_are_ready(self, sim: Simulation) -> bool:
+        others = map(sim.loop.running.get, self._together(sim))
+        return not any(each.pods(sim).unavailable for each in others if isinstance(each, StagedRollout))
+
+    def _together(self, sim: Simulation) -> tuple[WorkloadId, ...]:
         """A resource with several pod sets switches them over together."""
         resource = sim.workloads.custom.of(self.workload)
-        others = (sim.loop.running.get(each) for each in (resource.workloads if resource else ()))
-        return not any(each.pods(sim).unavailable for each in others if isinstance(each, StagedRollout))
+        return resource.workloads if resource else ()
 
 
 def _split(replicas: int, share: Fraction, may_surge: bool) -> _Stage:

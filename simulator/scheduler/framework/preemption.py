@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from simulator.cluster import Cluster
 from simulator.cluster.budgets import budget_state, budgets_covering
@@ -18,6 +19,20 @@ _NEVER_STARTED = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
 def _started(pod: Pod) -> float:
     """Pods that the simulation placed started after all others, in the order they were made."""
     return pod.started.timestamp() if pod.started else _NEVER_STARTED + pod.serial
+
+
+class Prey(NamedTuple):
+    """The pods that a preemption may remove."""
+
+    below: float
+    """A priority."""
+    only_in: frozenset[str] | None = None
+    never_in: frozenset[str] = frozenset()
+
+    def includes(self, pod: Pod) -> bool:
+        shape = pod.shape
+        is_exposed = shape.namespace not in self.never_in and (self.only_in is None or shape.namespace in self.only_in)
+        return shape.priority < self.below and is_exposed
 
 
 class VictimFinder:
@@ -46,13 +61,13 @@ class VictimFinder:
                         found.add(pod)
         return found
 
-    def below(self, priority: int, row: int, trials: Trials) -> tuple[Preemption | None, list[Pod]]:
-        """A node's victims among its pods of lower priority, and those pods."""
+    def among(self, prey: Prey, row: int, trials: Trials) -> tuple[Preemption | None, list[Pod]]:
+        """A node's victims, and the pods that they were chosen from."""
         name = self._cluster.nodes.at(row).name
-        lower = by_importance(pod for pod in self._cluster.pods_on(name) if pod.priority < priority)
-        return self.on_node(name, trials.on(row), lower, self.violating(lower)), lower
+        candidates = by_importance(filter(prey.includes, self._cluster.pods_on(name)))
+        return self._on_node(name, trials.on(row), candidates, self.violating(candidates)), candidates
 
-    def on_node(self, node: str, trial: NodeTrial, candidates: list[Pod], violating: set[Pod]) -> Preemption | None:
+    def _on_node(self, node: str, trial: NodeTrial, candidates: list[Pod], violating: set[Pod]) -> Preemption | None:
         """Take all candidates off, then put back as many as can stay. They come from `by_importance`."""
         for pod in candidates:
             trial.shift(pod, -1)

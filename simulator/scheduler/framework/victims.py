@@ -6,7 +6,7 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from simulator.cluster import Cluster
+from simulator.cluster import Cluster, cached_on
 from simulator.cluster.budgets import budgets_covering
 from simulator.cluster.columns import Mask, Rows, alike_rows
 from simulator.cluster.pod_index import NO_ROW
@@ -14,8 +14,9 @@ from simulator.kube.meta import KubeObject
 from simulator.kube.pod import Pod
 from simulator.kube.policy import PodDisruptionBudget
 from simulator.kube.shape import Shape
+from simulator.scheduler.framework.attempt import Attempt
 from simulator.scheduler.framework.outcomes import Preemption
-from simulator.scheduler.framework.preemption import VictimFinder, harm
+from simulator.scheduler.framework.preemption import Prey, VictimFinder, harm
 from simulator.scheduler.framework.trial import Trials
 
 # They decide what a budget allows, or which requests count.
@@ -23,7 +24,22 @@ _KINDS_READ = ("PodDisruptionBudget", "Deployment", "ReplicaSet", "StatefulSet",
 _SITUATIONS_KEPT = 32
 
 
-class KnownVictims:
+def preemptions(attempt: Attempt, prey: Prey, hopeful: Mask) -> list[Preemption]:
+    """The ways to make room on these nodes. Unless an extender reviews them, some of the worse are left out."""
+    if not hopeful.any():
+        return []
+    cluster = attempt.cluster
+    options = _known_victims(cluster).options(prey, Trials(attempt), hopeful, only_best=not attempt.reviewers)
+    return sorted(options, key=lambda each: cluster.nodes.row_of[each.node])
+
+
+@cached_on()
+def _known_victims(cluster: Cluster) -> _KnownVictims:
+    cluster.keep_up(known := _KnownVictims(cluster))
+    return known
+
+
+class _KnownVictims:
     """A node's victims stay the same while it, its pods, their budgets and the filters' standing on it do."""
 
     def __init__(self, cluster: Cluster) -> None:
@@ -38,15 +54,15 @@ class KnownVictims:
             if row != NO_ROW and row < len(known.is_known):
                 known.is_known[row] = False
 
-    def options(self, pod: Pod, trials: Trials, hopeful: Mask, only_best: bool) -> list[Preemption]:
-        """On these nodes. With `only_best`, some that cannot be the least harmful are left out."""
+    def options(self, prey: Prey, trials: Trials, hopeful: Mask, only_best: bool) -> list[Preemption]:
+        """With `only_best`, some that cannot be the least harmful are left out."""
         finder, standing, left = VictimFinder(self._cluster), trials.standing(), hopeful & ~trials.barred()
         afresh = np.flatnonzero(left & standing.unsure)
-        options = [option for row in afresh.tolist() if (option := finder.below(pod.priority, row, trials)[0])]
+        options = [option for row in afresh.tolist() if (option := finder.among(prey, row, trials)[0])]
         left[afresh] = False
         for values, rows in alike_rows(left, standing.columns):
-            known = self._in_situation((pod.priority, standing.rules, values))
-            options += known.options(pod, trials, finder, rows, only_best)
+            known = self._in_situation((prey, standing.rules, values))
+            options += known.options(prey, trials, finder, rows, only_best)
         return options
 
     def _in_situation(self, key: Hashable) -> _InOneSituation:
@@ -72,17 +88,19 @@ class _InOneSituation:
         self._relying: dict[PodDisruptionBudget, tuple[int, set[int]]] = {}
         """What each budget allowed, and the rows whose victims rest on that."""
 
-    def options(self, pod: Pod, trials: Trials, finder: VictimFinder, rows: Rows, only_best: bool) -> list[Preemption]:
+    def options(
+        self, prey: Prey, trials: Trials, finder: VictimFinder, rows: Rows, only_best: bool
+    ) -> list[Preemption]:
         self._check_budgets(finder)
         for row in rows[~self.is_known[rows]].tolist():
-            self._work_out(row, pod, trials, finder)
+            self._work_out(row, prey, trials, finder)
         found = rows[self._has_option[rows]]
         for measure in (*self._harms, self._cluster.nodes.rank) if only_best and len(found) else ():
             found = found[(values := measure[found]) == values.min()]
         return [self._options[row] for row in found.tolist()]
 
-    def _work_out(self, row: int, pod: Pod, trials: Trials, finder: VictimFinder) -> None:
-        option, lower = finder.below(pod.priority, row, trials)
+    def _work_out(self, row: int, prey: Prey, trials: Trials, finder: VictimFinder) -> None:
+        option, lower = finder.among(prey, row, trials)
         self.is_known[row], self._has_option[row] = True, option is not None
         if option:
             self._options[row], self._harms[:, row] = option, harm(option)[:-1]

@@ -1,8 +1,7 @@
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-
-import numpy as np
 
 from simulator.cluster import Cluster
 from simulator.kube.kinds import missing
@@ -10,9 +9,9 @@ from simulator.kube.pod import Pod
 from simulator.kube.quantity import describe_amount
 from simulator.scheduler.framework.attempt import Attempt
 from simulator.scheduler.framework.outcomes import Finding, NoPreemption, Preemption, Rejection
-from simulator.scheduler.framework.plugin import Plugin, Trial
-from simulator.scheduler.framework.preemption import VictimFinder, by_importance, harm
-from simulator.scheduler.framework.trial import Trials
+from simulator.scheduler.framework.plugin import Plugin, Standing, Trial
+from simulator.scheduler.framework.preemption import Prey, harm
+from simulator.scheduler.framework.victims import preemptions
 from simulator.scheduler.plugins.default_preemption import NONE_ACCEPTED, ineligibility
 from simulator.scheduler.plugins.elastic_quota import Ledger, is_borrowing, quotas
 from simulator.unknowns import Caveat
@@ -38,19 +37,14 @@ class CapacityScheduling(Plugin):
     def trials(self, pod: Pod, cluster: Cluster) -> Callable[[int], Trial]:
         return lambda row: Ledger(pod, cluster)
 
+    def standing(self, pod: Pod, cluster: Cluster) -> Standing:
+        return Standing(Ledger(pod, cluster).standing())
+
     def post_filter(self, attempt: Attempt) -> Preemption | NoPreemption | str:
         pod, cluster, curable = attempt.pod, attempt.cluster, attempt.preemptable()
         if refusal := ineligibility(attempt, curable):
             return NoPreemption(f"preemption: {refusal}", keeps_nomination=True)
-        may_go, trials, finder, options = _prey(pod, cluster), Trials(attempt), VictimFinder(cluster), []
-        for row in np.flatnonzero(curable).tolist():
-            node = cluster.nodes.at(row).name
-            candidates = by_importance(filter(may_go, cluster.pods_on(node)))
-            if candidates and (
-                option := finder.on_node(node, trials.on(row), candidates, finder.violating(candidates))
-            ):
-                options.append(option)
-        if not options:
+        if not (options := preemptions(attempt, _prey(pod, cluster), curable)):
             return "preemption: no node has enough pods that the ElasticQuotas let this one displace."
         return min(attempt.reviewed(options), key=harm, default=NONE_ACCEPTED)
 
@@ -58,11 +52,10 @@ class CapacityScheduling(Plugin):
         return None if cluster.knows("ElasticQuota") else _NO_QUOTAS
 
 
-def _prey(pod: Pod, cluster: Cluster) -> Callable[[Pod], bool]:
-    limited = quotas(cluster)
+def _prey(pod: Pod, cluster: Cluster) -> Prey:
+    limited = frozenset(quotas(cluster))
     if pod.namespace not in limited:
-        return lambda other: other.namespace not in limited and other.priority < pod.priority
+        return Prey(pod.priority, never_in=limited)
     if Ledger(pod, cluster).within_min:
-        borrowers = {namespace for namespace in limited if is_borrowing(cluster, namespace)} - {pod.namespace}
-        return lambda other: other.namespace in borrowers
-    return lambda other: other.namespace == pod.namespace and other.priority < pod.priority
+        return Prey(math.inf, frozenset(each for each in limited - {pod.namespace} if is_borrowing(cluster, each)))
+    return Prey(pod.priority, frozenset([pod.namespace]))

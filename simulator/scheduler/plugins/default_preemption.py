@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from simulator.cluster import Cluster, Mask, SparseColumn, cached_on
+from simulator.cluster import Cluster, Mask, SparseColumn
 from simulator.cluster.pod_index import NO_ROW
 from simulator.kube.meta import Document
 from simulator.kube.pod import Pod
@@ -11,9 +11,8 @@ from simulator.kube.strict import Strict, convert_strictly
 from simulator.scheduler.framework.attempt import Attempt, tallied
 from simulator.scheduler.framework.outcomes import NoPreemption, Preemption
 from simulator.scheduler.framework.plugin import JudgesRoom, Plugin
-from simulator.scheduler.framework.preemption import harm
-from simulator.scheduler.framework.trial import Trials
-from simulator.scheduler.framework.victims import KnownVictims
+from simulator.scheduler.framework.preemption import Prey, harm
+from simulator.scheduler.framework.victims import preemptions
 
 NONE_ACCEPTED = "preemption: no candidate node for preemption"
 _NO_HELP = "Preemption is not helpful for scheduling"
@@ -64,24 +63,11 @@ class DefaultPreemption(Plugin):
         if refusal := ineligibility(attempt, curable):
             return NoPreemption(f"preemption: {refusal}", keeps_nomination=True)
         hopeful = curable & cluster.index(_Priorities).below(pod.priority, cluster)
-        if options := self._options(attempt, hopeful):
+        if options := preemptions(attempt, Prey(pod.priority), hopeful):
             return min(attempt.reviewed(options), key=harm, default=NONE_ACCEPTED)
         total, could, tried = len(cluster.nodes), int(curable.sum()), int(hopeful.sum())
         counts = {_NO_HELP: total - could, _NO_VICTIMS: could - tried, _NOT_ENOUGH: tried}
         return f"preemption: 0/{total} nodes are available: {tallied(counts)}."
-
-    def _options(self, attempt: Attempt, hopeful: Mask) -> list[Preemption]:
-        if not hopeful.any():
-            return []
-        cluster = attempt.cluster
-        options = _known_victims(cluster).options(attempt.pod, Trials(attempt), hopeful, not attempt.reviewers)
-        return sorted(options, key=lambda each: cluster.nodes.row_of[each.node])
-
-
-@cached_on()
-def _known_victims(cluster: Cluster) -> KnownVictims:
-    cluster.keep_up(known := KnownVictims(cluster))
-    return known
 
 
 def _is_hoped_for(attempt: Attempt, curable: Mask, row: int) -> bool:

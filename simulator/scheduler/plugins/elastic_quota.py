@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -97,6 +97,14 @@ class Ledger:
             if (over := self._everyone[resource] - self._promised[resource]) > 0:
                 return "ElasticQuotas together would be over the sum of their min", resource, over
         return None
+
+    def standing(self) -> Hashable:
+        """A trial puts back only pods that it took off, so it does not matter how far a sum is under its limit."""
+        own = [
+            (name, max(0, self._own[name] - most)) for name, most in self.quota.max.items() if name in self._resources
+        ]
+        together = [(name, max(0, self._everyone[name] - self._promised[name])) for name in self._resources]
+        return self._namespace, frozenset(self._quotas), tuple(own), tuple(together)
 
     def shift(self, other: Pod, by: int) -> None:
         if other.node and other.namespace in self._quotas:  # nominated pods are counted from the start

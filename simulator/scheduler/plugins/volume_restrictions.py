@@ -2,8 +2,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-import msgspec
-
 from simulator.cluster import Cluster
 from simulator.kube.pod import Pod
 from simulator.kube.podspec import Disk, Volume
@@ -112,5 +110,10 @@ class VolumeRestrictions(Plugin):
         return lambda row: _RestrictionTrial(conflicts, row)
 
     def standing(self, pod: Pod, cluster: Cluster) -> Standing:
-        conflicts, disks = _Conflicts(pod, cluster), list(filter(_exclusive_disk, pod.spec.volumes))
-        return Standing((msgspec.json.encode(disks), frozenset(conflicts.sole_claims), len(conflicts.taken)))
+        """On most nodes no pod has these disks or claims, and then it does not matter which they are."""
+        conflicts, unsure = _Conflicts(pod, cluster), cluster.nodes.mask()
+        unsure[list(conflicts.on_node)] = True
+        for key, users in cluster.index(VolumeUsers).of_claim.items() if conflicts.taken else ():
+            if key.partition("/")[2] in conflicts.sole_claims:
+                unsure[[cluster.row_of(each) for each in users.values()]] = True
+        return Standing(bool(conflicts.taken), unsure=unsure)
