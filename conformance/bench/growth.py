@@ -13,8 +13,8 @@ from simulator.kube.meta import Document
 
 _SMALL, _PODS_A_NODE = 40, 10
 _ONE_GIB = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-Case = tuple[list[Document], Document | list[Document]]
-"""A cluster, and the step or steps to take on it."""
+Case = tuple[list[Document], Document]
+"""A cluster, and a scenario for it."""
 
 
 def _app(name: str, millicores: int, replicas: int, kind: str = "ReplicaSet", style: str = "plain") -> Document:
@@ -50,7 +50,7 @@ def _applying(manifest: Document, **spec: object) -> Document:
 
 def _preempting(size: int, urgent: Document, *others: Document) -> Case:
     urgent["spec"]["template"]["spec"]["priorityClassName"] = "urgent"
-    return [*_filled(size, 1500), make("PriorityClass", "urgent", value=1000), *others], _applying(urgent)
+    return [*_filled(size, 1500), make("PriorityClass", "urgent", value=1000), *others], scenario(_applying(urgent))
 
 
 def _preempting_under_budgets(size: int) -> Case:
@@ -73,10 +73,39 @@ def _preempting_with_volumes(size: int) -> Case:
     return _preempting(size, urgent, disks)
 
 
+def _reclaiming(size: int) -> Case:
+    """One namespace has borrowed the whole cluster, and another takes back its share."""
+    lender = _app("lender", 3000, size, "Deployment")
+    lender["metadata"]["namespace"] = "lender"
+    shares = {"default": 10 * size, "lender": 5 * size}
+    quotas = [make("ElasticQuota", "quota", name, spec={"min": {"cpu": cores}}) for name, cores in shares.items()]
+    enabled = {"enabled": [{"name": "CapacityScheduling"}]}
+    plugins = {"multiPoint": enabled, "postFilter": enabled | {"disabled": [{"name": "*"}]}}
+    return _filled(size, 1500) + quotas, scenario(
+        _applying(lender), schedulerConfig={"profiles": [{"plugins": plugins}]}
+    )
+
+
 def _rolling(size: int) -> Case:
     nodes, strategy = _nodes(size), {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
     old, new = (_app("web", millicores, 5 * size, "Deployment") for millicores in (500, 600))
-    return nodes + _running(old, nodes), _applying(new, strategy=strategy)
+    return nodes + _running(old, nodes), scenario(_applying(new, strategy=strategy))
+
+
+def _at_their_own_pace(size: int, kind: str) -> Case:
+    """The workloads are applied twice, and their pods are ready at different moments."""
+    names = [f"app-{index}" for index in range(size)]
+    steps = ({"apply": {"manifests": [_app(name, cpu, 5, kind) for name in names]}} for cpu in (500, 600))
+    starts = [{"name": f"default/{name}", "podStart": 10 + index / 3} for index, name in enumerate(names)]
+    return _nodes(size), scenario(*steps, times={"workloads": starts})
+
+
+def _rolling_groups(size: int) -> Case:
+    def applying(millicores: int) -> Document:
+        group = {"size": 4, "workerTemplate": _app("llm", millicores, 1)["spec"]["template"]}
+        return _applying(make("LeaderWorkerSet", "llm", "default", spec={}), replicas=size, leaderWorkerTemplate=group)
+
+    return _nodes(size), scenario(applying(500), applying(600))
 
 
 def _local_volumes(size: int) -> Case:
@@ -95,32 +124,33 @@ def _local_volumes(size: int) -> Case:
         objects.append(make("PersistentVolume", f"disk-{index}", spec=spec))
     claim = {"metadata": {"name": "data"}, "spec": disk | _ONE_GIB}
     stateful = _app("db", 500, size // 2, "StatefulSet")
-    return _filled(size) + objects, _applying(stateful, volumeClaimTemplates=[claim], podManagementPolicy="Parallel")
+    step = _applying(stateful, volumeClaimTemplates=[claim], podManagementPolicy="Parallel")
+    return _filled(size) + objects, scenario(step)
 
 
 def _beside_pending(size: int, step: Document) -> Case:
     too_large = [_app(f"large-{index}", 64_000 + index, 1) for index in range(size)]
-    return [*_filled(size), *too_large, *(pod_of(each, 0) for each in too_large)], step
+    return [*_filled(size), *too_large, *(pod_of(each, 0) for each in too_large)], scenario(step)
 
 
 def _one_budget(size: int) -> Case:
     nodes = _nodes(size)
-    return [*nodes, *_running(_app("web", 500, _PODS_A_NODE * size), nodes), _budget("web")], _DRAIN
+    return [*nodes, *_running(_app("web", 500, _PODS_A_NODE * size), nodes), _budget("web")], scenario(_DRAIN)
 
 
 def _beside_refused(size: int) -> Case:
     quota = make("ResourceQuota", "team", "default", spec={"hard": {"pods": str(_PODS_A_NODE * size)}})
-    return [*_filled(size), quota], [_applying(_app("refused", 100, 5 * size, "Deployment")), _DRAIN]
+    return [*_filled(size), quota], scenario(_applying(_app("refused", 100, 5 * size, "Deployment")), _DRAIN)
 
 
 def _uneven(size: int) -> Case:
-    return _filled(size // 2, 1200) + _nodes(size)[size // 2 :], {"deschedule": {"policy": LOW_NODE_UTILIZATION}}
+    step = {"deschedule": {"policy": LOW_NODE_UTILIZATION}}
+    return _filled(size // 2, 1200) + _nodes(size)[size // 2 :], scenario(step)
 
 
 def _fragmented(size: int) -> Case:
-    return _filled(size, 800), {
-        "defragment": {"manifests": [_app("large", 12_000, size // 10, "Deployment")], "maxMoves": size}
-    }
+    step = {"defragment": {"manifests": [_app("large", 12_000, size // 10, "Deployment")], "maxMoves": size}}
+    return _filled(size, 800), scenario(step)
 
 
 _DRAIN = {"drain": {"selector": f"{ZONE}={ZONES[0]}"}}
@@ -129,9 +159,16 @@ CASES: dict[str, Callable[[int], Case]] = {
     "preemption with budgets": _preempting_under_budgets,
     "preemption of pods that a spread counts": lambda size: _preempting_with_spread(size, counts_victims=True),
     "preemption with volumes": _preempting_with_volumes,
+    "preemption under ElasticQuotas": _reclaiming,
     "a rollout of one pod at a time": _rolling,
     "local volumes": _local_volumes,
-    "an ordered StatefulSet": lambda size: (_filled(size), _applying(_app("db", 500, 2 * size, "StatefulSet"))),
+    "an ordered StatefulSet": lambda size: (
+        _filled(size),
+        scenario(_applying(_app("db", 500, 2 * size, "StatefulSet"))),
+    ),
+    "rollouts that each have their own pace": lambda size: _at_their_own_pace(size, "Deployment"),
+    "ordered StatefulSets that each have their own pace": lambda size: _at_their_own_pace(size, "StatefulSet"),
+    "a rollout of a LeaderWorkerSet": _rolling_groups,
     "an upgrade beside pending pods": lambda size: _beside_pending(size, {"upgrade": {"selector": HOST}}),
     "a drain beside pending pods": lambda size: _beside_pending(size, _DRAIN),
     "a drain beside pods that a quota refuses": _beside_refused,
@@ -143,14 +180,8 @@ CASES: dict[str, Callable[[int], Case]] = {
 
 def time_growth() -> Iterator[tuple[str, Figures]]:
     for name, case in CASES.items():
-        runs = [
-            timed(
-                "run",
-                snapshot=listed(objects),
-                scenario=scenario(*steps) if isinstance(steps, list) else scenario(steps),
-            )
-            for objects, steps in map(case, (_SMALL, 10 * _SMALL))
-        ]
+        sizes = map(case, (_SMALL, 10 * _SMALL))
+        runs = [timed("run", snapshot=listed(objects), scenario=steps) for objects, steps in sizes]
         small, large = (run.answer["seconds"]["simulate"] for run in runs)
         moved = runs[1].answer["summary"]["placed"]
         yield name, {"small s": small, "large s": large, "times": large / small, "placed in the large": moved}

@@ -54,7 +54,9 @@ def costs(run: Timed) -> Figures:
 
 @task
 def schedule(subject: Subject) -> Figures:
-    run = timed("run", snapshot=subject.snapshot, scenario=subject.scenario)
+    """The middle one of three processes, since a fifth of a second is easily disturbed."""
+    runs = [timed("run", snapshot=subject.snapshot, scenario=subject.scenario) for _ in range(3)]
+    run = sorted(runs, key=lambda each: each.answer["seconds"]["simulate"])[1]
     placed, pending = run.answer["summary"]["placed"], run.answer["summary"]["pending"]
     if subject.must_place not in (None, placed):
         raise ProductError(f"placed {placed} pods, though all {subject.must_place} fit")

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from enum import IntEnum
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, TypeVar, cast
+from typing import Any, ClassVar, TypeVar, cast
+
+import msgspec
 
 from simulator.cluster import Cluster
 from simulator.engine.clock import Wait
@@ -40,7 +42,7 @@ class Controller:
         return ()
 
 
-class Next(NamedTuple):
+class Next(msgspec.Struct, frozen=True):
     controller: Controller
     """The one that was called, or a copy that has got further."""
     wake_at: float | None = None
@@ -128,10 +130,10 @@ class Loop:
         log = self._cluster.log
         start, self.is_busy = len(log), bool(wake_ups)
         for key in self._roster.turns(phase, before=start):
-            controller, length = self.running.get(key) or self._standing[key], len(log)
+            controller, length = self._running.get(key) or self._standing[key], len(log)
             if (wake_at := self._reconcile(key, controller)) is not None:
                 wake_ups.append(wake_at)
-            elif len(log) == length and (subjects := controller.watches(self._sim)):
+            elif key in self._running and len(log) == length and (subjects := controller.watches(self._sim)):
                 self._roster.sleep(key, subjects)
         return len(log) > start
 
@@ -141,9 +143,11 @@ class Loop:
             following = controller.reconcile(self._sim)
         finally:
             self._phases = outer
-        if following is None and key not in self._standing:
+        if following is not None:
+            if following.controller is not controller:
+                self.start(key, following.controller)
+            return following.wake_at
+        if key not in self._standing:
             self._cluster.set((_ENDED, key), controller)
             self.stop(key)
-        elif following and following.controller is not controller:
-            self.start(key, following.controller)
-        return following.wake_at if following else None
+        return None
