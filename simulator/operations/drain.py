@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from simulator.cluster.budgets import budget_state, budgets_covering
@@ -25,6 +25,7 @@ from simulator.operations.drain_reasons import (
     OutOfTime,
     StuckTerminating,
 )
+from simulator.operations.idle_drains import idle_drains
 from simulator.reasons import Reason
 
 _RETRY = 5
@@ -62,6 +63,9 @@ class NodeDrain:
     def ends_at(self) -> float:
         return max([self.began or 0, *(wait.end for wait in (self.shutdown, self.held) if wait)])
 
+    def due_after(self, now: float) -> list[float]:
+        return [at for at in (self.retry_at, self.ends_at) if at and at > now]
+
 
 @dataclass(frozen=True)
 class Drain(Controller):
@@ -80,25 +84,23 @@ class Drain(Controller):
         for _ in self.waiting:
             node = self._turn(sim, before := waiting.popleft())
             has_changed |= node is not before
-            due = [at for at in (node.retry_at, node.ends_at) if at and at > sim.cluster.elapsed]
-            may_recover = bool(node.remaining) and sim.loop.is_busy
-            stays = not self.options.side_by_side and (len(sim.cluster.log) > start or bool(due) or may_recover)
-            wake_ups += due
-            if may_recover and sim.cluster.elapsed < self.options.deadline < math.inf:
-                wake_ups.append(self.options.deadline)
+            due = node.due_after(sim.cluster.elapsed)
+            stays = len(sim.cluster.log) > start or bool(due) or (bool(node.remaining) and sim.loop.is_busy)
+            wake_ups += due + self._deadline_of(sim, [node])
             if node.remaining or node.blocked or due:
                 waiting.insert(0 if stays else len(waiting), node)
             else:
-                emptied.append(node)
-                if node.shutdown and node.shutdown.end > node.shutdown.start:
-                    sim.cluster.note(node.shutdown)
+                emptied.append(_emptied(sim, node))
             if stays:
                 break
-            if self.options.side_by_side and len(self.waiting) > 1 and node is not before:
-                sim.queue.run()  # the scheduler is quicker than the next kubectl, and the kubelet is not
         if has_changed or len(waiting) != len(self.waiting):
             return Next(replace(self, waiting=tuple(waiting), emptied=tuple(emptied)))
         return Next(self, min(wake_ups, default=None))
+
+    def _deadline_of(self, sim: Simulation, nodes: Iterable[NodeDrain]) -> list[float]:
+        """It is waited for only while a budget may yet recover."""
+        is_ahead = sim.loop.is_busy and sim.cluster.elapsed < self.options.deadline < math.inf
+        return [self.options.deadline] if is_ahead and any(node.remaining for node in nodes) else []
 
     def _turn(self, sim: Simulation, node: NodeDrain) -> NodeDrain:
         now = sim.cluster.elapsed
@@ -125,6 +127,39 @@ class Drain(Controller):
         )  # fmt: skip
 
 
+@dataclass(frozen=True)
+class _Wave(Drain):
+    """A kubectl for each node."""
+
+    def reconcile(self, sim: Simulation) -> Next:
+        idle, now, changed = idle_drains(sim.cluster), sim.cluster.elapsed, dict[str, NodeDrain | None]()
+        emptied, idle_until = list[NodeDrain](), idle.until.get
+        for before in (each for each in self.waiting if idle_until(each.name, 0) <= now):
+            node = self._turn(sim, before)
+            if not ((due := node.due_after(now)) or node.remaining or node.blocked):
+                changed[node.name] = None
+                emptied.append(_emptied(sim, node))
+            elif node is before:
+                idle.add(node.name, node.remaining, due)
+                continue
+            else:
+                changed[node.name] = node
+            idle.until.pop(node.name, None)
+            if node is not before and len(self.waiting) > 1:
+                sim.queue.run()  # the scheduler is quicker than the next kubectl, and the kubelet is not
+        if changed:
+            waiting = tuple([node for each in self.waiting if (node := changed.get(each.name, each))])
+            return Next(replace(self, waiting=waiting, emptied=(*self.emptied, *emptied)))
+        due = min([*idle.until.values(), *self._deadline_of(sim, self.waiting)], default=math.inf)
+        return Next(self, due if due < math.inf else None)
+
+
+def _emptied(sim: Simulation, node: NodeDrain) -> NodeDrain:
+    if node.shutdown and node.shutdown.end > node.shutdown.start:
+        sim.cluster.note(node.shutdown)
+    return node
+
+
 def _wait_for_budget(sim: Simulation, pod: Pod, since: float) -> Wait | None:
     """Of a pod that has just been let go. A budget recovers as fast as its pods start."""
     if sim.cluster.elapsed <= since or not (budgets := budgets_covering(sim.cluster, pod.shape)):
@@ -144,9 +179,8 @@ def drain(sim: Simulation, names: Sequence[str], options: DrainOptions, cause: C
         change_node(sim, name, set_cordon)
     sim.notes.assume(BECOMES_READY)
     surveyed = tuple(_survey(sim, name, options) for name in names)
-    ended = sim.loop.run(
-        Drain(options, cause, surveyed), until=lambda each: not each.waiting or sim.cluster.elapsed >= options.deadline
-    )
+    kubectl = (_Wave if options.side_by_side else Drain)(options, cause, surveyed)
+    ended = sim.loop.run(kubectl, until=lambda each: not each.waiting or sim.cluster.elapsed >= options.deadline)
     stuck = {node.name: node for node in ended.waiting}
     nodes = [_concluded(sim, node, options) for node in (*ended.emptied, *(stuck[n] for n in names if n in stuck))]
     for node in nodes:

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 import numpy as np
 
 from simulator.cluster import Cluster, cached_on
-from simulator.cluster.budgets import budgets_covering
+from simulator.cluster.budgets import KINDS_READ, budgets_covering
 from simulator.cluster.columns import Mask, Rows, alike_rows
 from simulator.cluster.pod_index import NO_ROW
 from simulator.kube.meta import KubeObject
@@ -19,8 +19,6 @@ from simulator.scheduler.framework.outcomes import Preemption
 from simulator.scheduler.framework.preemption import Prey, VictimFinder, harm
 from simulator.scheduler.framework.trial import Trials
 
-# They decide what a budget allows, or which requests count.
-_KINDS_READ = ("PodDisruptionBudget", "Deployment", "ReplicaSet", "StatefulSet", "ReplicationController", "DeviceClass")
 _SITUATIONS_KEPT = 32
 
 
@@ -45,7 +43,7 @@ class _KnownVictims:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster, self._known = cluster, dict[Hashable, _InOneSituation]()
         cluster.watch("Node", self._node_changed)
-        for kind in _KINDS_READ:
+        for kind in (*KINDS_READ, "DeviceClass"):  # a class decides which requests count
             cluster.watch(kind, lambda old, new: self._known.clear())
 
     def count(self, pod: Pod, row: int, by: int) -> None:
