@@ -16,6 +16,7 @@ from simulator.kube.requirements import ANY
 from simulator.kube.selectors import parse_selector
 from simulator.nodegroups.autoscaler_flags import is_in_sight, karpenter_settings
 from simulator.nodegroups.bounds import Bounds, Source, bounds_in
+from simulator.nodegroups.census import Alike, Census, size_of
 from simulator.nodegroups.instance_type import InstanceType
 from simulator.nodegroups.node_pools import POOL_KINDS, NodePools, given_objects, pools_at_start, pools_now
 from simulator.nodegroups.offerings import NodeType, Offering, total_price
@@ -114,12 +115,12 @@ class Fleet:
         return total_price(map(self.price_of, nodes))
 
     def groups(self) -> dict[str, Group]:
-        """As the cluster now is, by name. It looks at every node, so keep the answer while you can."""
-        now = grouped(self.cluster.nodes, self.group_of)
-        zones = {node.zone for nodes in (*now.values(), *self.at_start.values()) for node in nodes}
+        """As the cluster now is, by name."""
+        now = self.census.groups
+        zones = {each.zone for alike in now.values() for each in alike}.union(*self._zones_at_start.values())
         dead = self._dead_zones(zones)
         names = {*now, *self.at_start, *self.specs, *self.node_pools, *self.origins.given, *self._bounds}
-        return {name: self._group(name, now.get(name, []), zones, dead) for name in sorted(names)}
+        return {name: self._group(name, now.get(name, {}), zones, dead) for name in sorted(names)}
 
     def group(self, name: str) -> Group:
         return self.named([name], "group")[0]
@@ -197,6 +198,19 @@ class Fleet:
         nodes = [node for node in self.cluster.snapshot.objects.get("Node", ()) if isinstance(node, Node)]
         return {name: most_usual_first(members) for name, members in sorted(grouped(nodes, self.group_of).items())}
 
+    @cached_property
+    def census(self) -> Census:
+        return Census(self.cluster, self.group_of)
+
+    @cached_property
+    def of_mixed_sizes(self) -> set[str]:
+        """The groups whose members in the snapshot differ in size."""
+        return {name for name, nodes in self.at_start.items() if len(set(map(size_of, nodes))) > 1}
+
+    @cached_property
+    def _zones_at_start(self) -> dict[str, set[str]]:
+        return {name: {node.zone for node in nodes} for name, nodes in self.at_start.items()}
+
     def backoff(self, group: str, zone: str) -> str:
         """Why Cluster Autoscaler has stopped asking for such nodes; empty if it has not."""
         reasons = self._bounds[group].backoff if group in self._bounds else {}
@@ -256,20 +270,20 @@ class Fleet:
     def _dead_zones(self, zones: set[str]) -> set[str]:
         """Removing its failed nodes does not bring a zone back."""
         living, down = {""}, set[str]()
-        for node in self.cluster.nodes:
-            if node.zone not in living:
-                (down if node.is_down else living).add(node.zone)
+        for each in (each for alike in self.census.groups.values() for each in alike):
+            (down if each.is_down else living).add(each.zone)
         if emptied := zones - living - down:
             gone = [e.before for e in self.cluster.log if isinstance(e, Change) and e.after is None]
             were_up = {node.zone for node in gone if isinstance(node, Node) and not node.is_down}
             down |= emptied - were_up
         return down - living
 
-    def _group(self, name: str, members: list[Node], all_zones: set[str], dead: set[str]) -> Group:
+    def _group(self, name: str, members: Alike, all_zones: set[str], dead: set[str]) -> Group:
         spec, bounds = self.specs.get(name) or GroupSpec(name), self._bounds.get(name, Bounds())
         given, pool = self.origins.given.get(name), self.node_pools.get(name)
-        known, anywhere = [*members, *self.at_start.get(name, ())], all_zones - {""} or {""}
-        zones = {node.zone for node in known} | ({given.zone} if given and given.zone else set())
+        known = {each.zone for each in members}.union(self._zones_at_start.get(name, ()))
+        anywhere, size = all_zones - {""} or {""}, sum(map(len, members.values()))
+        zones = known | ({given.zone} if given and given.zone else set())
         zones |= bounds.by_zone.keys()
         if spec.zones:
             zones = set(spec.zones)
@@ -286,7 +300,7 @@ class Fleet:
             for zone, (least, most) in bounds.by_zone.items()
         }
         return Group(
-            name, low, high, tuple(sorted(zones - dead)), len(members), tuple(sorted(zones & dead)), source,
+            name, low, high, tuple(sorted(zones - dead)), size, tuple(sorted(zones & dead)), source,
             tuple(entry.name for entry in bounds.entries), bool(known or given or pool or spec.instance_type), by_zone,
         )  # fmt: skip
 

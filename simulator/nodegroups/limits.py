@@ -114,12 +114,8 @@ class NodeLimits:
         self._ceiling = Limit(_SIMULATION, NODES, limits().max_nodes)
         self.lifted = False
         """Go on past every limit, to learn what it should have been."""
-        for node in (each for each in fleet.cluster.nodes if each.name not in without):
-            group_name = fleet.group_of(node)
-            only_counted = all(limit.measure == NODES for limit in (*self._limits[group_name], *flagged))
-            self._count(
-                group_name, node.zone, {NODES: 1} if only_counted else self._measures(node, fleet.price_of(node))
-            )
+        for name in sorted(fleet.census.groups):
+            self._count_members(name, set(without))
         for applying in self._limits.values() if budget is not None else ():
             applying.append(Limit(_STEP, COST, budget or 0))
 
@@ -182,6 +178,17 @@ class NodeLimits:
         """Each limit that was passed since `used` gave `before`, with what it would have had to be."""
         grown = ((limit, round(used, 6)) for limit, used in self._used.items() if used > before.get(limit, 0))
         return sorted((limit, used) for limit, used in grown if limit.most < used < math.inf)
+
+    def _count_members(self, group: str, without: set[str]) -> None:
+        fleet, alike = self._fleet, self._fleet.census.groups[group]
+        if any(limit.measure in (COST, GPUS) for limit in self._limits[group]):  # capacity does not tell those
+            for name in sorted(name for nodes in alike.values() for name in nodes.keys() - without):
+                node = self._cluster.nodes[name]
+                self._count(group, node.zone, self._measures(node, fleet.price_of(node)))
+            return
+        for likeness, nodes in alike.items():
+            if count := len(nodes) - len(nodes.keys() & without):
+                self._count(group, likeness.zone, measures(to_amounts(dict(likeness.capacity)), None), count)
 
     def _measures(self, node: Node, price: float | None) -> dict[str, float]:
         gpus = {} if self._fleet.limits.max_gpus is None else {GPUS: gpus_of(self._fleet, node)}

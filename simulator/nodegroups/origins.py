@@ -6,32 +6,41 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 from simulator.cluster import Cluster
 from simulator.errors import InputError
 from simulator.kube.karpenter import CAPACITY_TYPE, NODE_POOL, ON_DEMAND, SPOT
 from simulator.kube.node import INSTANCE_TYPE, Node
-from simulator.kube.quantity import CPU
 from simulator.kube.requirements import ANY
 from simulator.kube.storage import CSINode
+from simulator.nodegroups.census import Alike, Census, is_sound, size_of
 from simulator.nodegroups.clouds import cloud_of
 from simulator.nodegroups.instance_type import InstanceType
 from simulator.nodegroups.node_pools import NodePools
 from simulator.nodegroups.pool_templates import PoolTemplates
 from simulator.nodegroups.prices import PriceBook
-from simulator.nodegroups.recognition import GROUP_LABELS, capacity_of, is_control_plane, lasting
+from simulator.nodegroups.recognition import GROUP_LABELS, is_control_plane
 from simulator.nodegroups.specs import GroupSpec
 from simulator.nodegroups.templates import COPY_OF, RETYPED, Template
 
 
-def size_of(node: Node) -> tuple[str, int]:
-    return node.instance_type, capacity_of(node).get(CPU, 0)
-
-
 def most_usual_first(nodes: list[Node]) -> list[Node]:
     """So that an odd member, or one with a taint of its own, is not the one copied."""
-    sizes, taints = Counter(map(size_of, nodes)), Counter(node.spec.taints for node in nodes)
+    return _in_order(nodes, Counter(map(size_of, nodes)), Counter(node.spec.taints for node in nodes))
+
+
+def _most_usual_of_each(alike: Alike, with_patched: bool) -> list[Node]:
+    """The first of each set, as `most_usual_first` would order them among all the nodes."""
+    sizes, taints = Counter[object](), Counter[object]()
+    for each, nodes in alike.items():
+        sizes[each.size] += len(nodes)
+        taints[each.taints] += len(nodes)
+    firsts = [nodes[min(nodes)] for each, nodes in alike.items() if with_patched or not each.is_patched]
+    return _in_order(firsts, sizes, taints)
+
+
+def _in_order(nodes: list[Node], sizes: Counter[Any], taints: Counter[Any]) -> list[Node]:
     return sorted(nodes, key=lambda node: (-sizes[size_of(node)], -taints[node.spec.taints], node.name))
 
 
@@ -48,8 +57,9 @@ class Groups(Protocol):
     def karpenter_at_start(self) -> NodePools: ...
     @property
     def at_start(self) -> dict[str, list[Node]]: ...
+    @property
+    def census(self) -> Census: ...
     def group_of(self, node: Node) -> str: ...
-    def members(self, group: str) -> list[Node]: ...
     def instance_type(self, name: str) -> InstanceType: ...
 
 
@@ -125,21 +135,19 @@ class Origins:
 
         What a step did to only some members is not the group's, so those are passed over.
         """
-        nodes, first = self._cluster.nodes, self._fleet.at_start.get(group, [])
-        before = {node.name: node for node in first}
+        nodes, alike = self._cluster.nodes, self._fleet.census.groups.get(group, {})
+        untouched = [each for each in alike if each.is_original and not each.is_patched]
+        if sound := [name for each in untouched if each.is_sound and zone in ("", each.zone) for name in alike[each]]:
+            return nodes[min(sound, key=self._usualness.__getitem__)]
+        known = _most_usual_of_each(alike, with_patched=not untouched)
+        if not any(zone in ("", node.zone) for node in known):
+            known += [node for node in self._fleet.at_start.get(group, ()) if node.name not in nodes]
+        return min(known, key=lambda n: (zone not in ("", n.zone), n.name not in nodes, not is_sound(n)), default=None)
 
-        def is_patched(node: Node) -> bool:
-            was = before.get(node.name, node)
-            return node.labels != was.labels or lasting(node.spec.taints) != lasting(was.spec.taints)
-
-        for node in self._still_there(first):
-            if zone in ("", node.zone) and _is_sound(node) and not is_patched(node):
-                return node
-        members = most_usual_first(self._fleet.members(group))
-        if not all(is_patched(node) for node in members if node.name in before):
-            members = [node for node in members if not is_patched(node)]
-        known = members + [node for node in first if node.name not in nodes]
-        return min(known, key=lambda n: (zone not in ("", n.zone), n.name not in nodes, not _is_sound(n)), default=None)
+    @cached_property
+    def _usualness(self) -> dict[str, int]:
+        """Of the snapshot's nodes: the lower, the more usual in its group."""
+        return {node.name: place for nodes in self._fleet.at_start.values() for place, node in enumerate(nodes)}
 
     def _still_there(self, nodes: list[Node]) -> Iterator[Node]:
         return (self._cluster.nodes[node.name] for node in nodes if node.name in self._cluster.nodes)
@@ -163,7 +171,3 @@ class Origins:
 
     def _csi_node(self, node: Node | None) -> CSINode | None:
         return (self._cluster.get(CSINode, node.name) or self._first_csi_nodes.get(node.name)) if node else None
-
-
-def _is_sound(node: Node) -> bool:
-    return not (node.spec.unschedulable or node.is_down)

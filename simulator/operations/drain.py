@@ -148,10 +148,10 @@ class _Wave(Drain):
             if node is not before and len(self.waiting) > 1:
                 sim.queue.run()  # the scheduler is quicker than the next kubectl, and the kubelet is not
         if changed:
-            waiting = tuple([node for each in self.waiting if (node := changed.get(each.name, each))])
+            waiting = tuple(filter(None, [changed.get(each.name, each) for each in self.waiting]))
             return Next(replace(self, waiting=waiting, emptied=(*self.emptied, *emptied)))
-        due = min([*idle.until.values(), *self._deadline_of(sim, self.waiting)], default=math.inf)
-        return Next(self, due if due < math.inf else None)
+        first = min([*idle.until.values(), *self._deadline_of(sim, self.waiting)], default=math.inf)
+        return Next(self, first if first < math.inf else None)
 
 
 def _emptied(sim: Simulation, node: NodeDrain) -> NodeDrain:
@@ -179,6 +179,8 @@ def drain(sim: Simulation, names: Sequence[str], options: DrainOptions, cause: C
         change_node(sim, name, set_cordon)
     sim.notes.assume(BECOMES_READY)
     surveyed = tuple(_survey(sim, name, options) for name in names)
+    if options.side_by_side:
+        idle_drains(sim.cluster).until.clear()  # what an earlier wave found does not hold for this one
     kubectl = (_Wave if options.side_by_side else Drain)(options, cause, surveyed)
     ended = sim.loop.run(kubectl, until=lambda each: not each.waiting or sim.cluster.elapsed >= options.deadline)
     stuck = {node.name: node for node in ended.waiting}

@@ -37,6 +37,5 @@ class IdleDrains:
 
 @cached_on()
 def idle_drains(cluster: Cluster) -> IdleDrains:
-    """Clear it when a drain ends."""
     cluster.keep_up(idle := IdleDrains(cluster))
     return idle

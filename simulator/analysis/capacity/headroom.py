@@ -187,5 +187,6 @@ def _closed_form(sim: Simulation, pod: Pod, kind: str, within_quota: bool) -> He
             return None
         counts, bottleneck = levelled(counts, tightest.room, nodes.rank), bottleneck_at_quota(tightest, room)
     rows = np.flatnonzero(counts)
-    named = {nodes.at(row).name: count for row, count in zip(rows.tolist(), counts[rows].tolist(), strict=True)}
-    return Headroom(dict(sorted(named.items())), bottleneck, pod, True)
+    rows = rows[nodes.rank[rows].argsort()]
+    named = dict(zip(nodes.names_at(rows.tolist()), counts[rows].tolist(), strict=True))
+    return Headroom(named, bottleneck, pod, True)

@@ -42,7 +42,6 @@ from simulator.kube.pod import Pod
 from simulator.nodegroups.fleet import Group
 from simulator.nodegroups.limits import NodeLimits
 from simulator.nodegroups.offerings import NodeType, Offering
-from simulator.nodegroups.origins import size_of
 from simulator.reasons import Reason
 from simulator.scheduler.framework.explain import failed_rules
 from simulator.scheduler.framework.plugin import blaming
@@ -121,7 +120,7 @@ class ClusterAutoscaler(Autoscaler):
         fleet = self.sim.fleet
         if group.name not in self._node_types:
             self._node_types[group.name] = fleet.node_type(group) if group.has_template and group.zones else None
-        if not fleet.is_described(group.name) and len(set(map(size_of, fleet.at_start.get(group.name, ())))) > 1:
+        if not fleet.is_described(group.name) and group.name in fleet.of_mixed_sizes:
             self.sim.notes.assume(f"Group {group.name} mixes sizes; a new node is like the commonest one in its zone.")
         return self._node_types[group.name]
 
