@@ -49,9 +49,7 @@ class Bounds:
 
 def bounds_in(cluster: Cluster, members: Members, pools: Mapping[str, NodePool]) -> dict[str, Bounds]:
     """For each group of which the snapshot says something."""
-    entries = grouped(
-        status_entries(cluster) or _flag_entries(cluster), lambda entry: _group_with_id(entry.name, members)
-    )
+    entries = grouped(autoscaler_entries(cluster), lambda entry: _group_with_id(entry.name, members))
     found = _cluster_api(cluster, members)
     found |= {name: _of_entries(own, members.get(name, ())) for name, own in entries.items()}
     for name, pool in pools.items():
@@ -65,6 +63,11 @@ def bounds_in(cluster: Cluster, members: Members, pools: Mapping[str, NodePool])
         elif is_shown and name not in found and name not in pools and not any(map(is_karpenters, nodes)):
             found[name] = _fixed(nodes)
     return found
+
+
+def autoscaler_entries(cluster: Cluster) -> list[Entry]:
+    """The groups that Cluster Autoscaler's status or flags name."""
+    return status_entries(cluster) or _flag_entries(cluster)
 
 
 def _flag_entries(cluster: Cluster) -> list[Entry]:

@@ -15,7 +15,7 @@ from simulator.kube.node import INSTANCE_TYPE, ZONE, Node
 from simulator.kube.requirements import ANY
 from simulator.kube.selectors import parse_selector
 from simulator.nodegroups.autoscaler_flags import is_in_sight, karpenter_settings
-from simulator.nodegroups.bounds import Bounds, Source, bounds_in
+from simulator.nodegroups.bounds import Bounds, Source, autoscaler_entries, bounds_in
 from simulator.nodegroups.census import Alike, Census, size_of
 from simulator.nodegroups.instance_type import InstanceType
 from simulator.nodegroups.node_pools import POOL_KINDS, NodePools, given_objects, pools_at_start, pools_now
@@ -219,6 +219,8 @@ class Fleet:
     @cached_property
     def unmatched(self) -> dict[str, Bounds]:
         """Groups of the autoscaler's status to which no node belongs, and of which nothing gives a template."""
+        if not autoscaler_entries(self.cluster):
+            return {}
         described = {name for name, spec in self.specs.items() if spec.instance_type}
         known = {*self.at_start, *self.origins.given, *described}
         return {name: bounds for name, bounds in self._bounds.items() if bounds.entries and name not in known}

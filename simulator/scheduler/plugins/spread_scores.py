@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from operator import add
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,7 @@ def spread_scores(
     hosts_look_empty: bool,
 ) -> Ints | int:
     if all(not each.counts_any(cluster) and all_labelled(cluster, each.written.topology_key) for each in spreads):
-        return MAX_SCORE
+        return MAX_SCORE  # all nodes are as good, as they are for a workload's first pod
     judged = nodes_with_labels(cluster, required_keys).take(rows) if required_keys else None
     kept = rows if judged is None else rows[judged]
     crowding = _crowding(cluster, shape, spreads[0], required_keys, kept, hosts_look_empty)
@@ -60,15 +59,12 @@ def kept_spread_scores(
     def scores(rows: list[int], feasible: int) -> list[int]:
         crowding = [0.0] * len(rows)
         for counts, allowance in terms:
-            totals = counts.totals
-            if counts.is_per_host:
-                weight = math.log(feasible + 2)
-                added = [totals[row] * weight + allowance for row in rows]
-            else:
-                codes = [*map(counts.codes.__getitem__, rows)]
-                weight = math.log(len(set(codes)) + 2)
-                added = [totals[code] * weight + allowance if code else 0 for code in codes]
-            crowding = [*map(add, crowding, added)]
+            totals, is_per_host = counts.totals, counts.is_per_host
+            codes = rows if is_per_host else [counts.codes[row] for row in rows]
+            weight = math.log((feasible if is_per_host else len(set(codes))) + 2)
+            for position, code in enumerate(codes):
+                if code or is_per_host:
+                    crowding[position] += totals[code] * weight + allowance
         raw = [int(each + 0.5) for each in crowding]
         most = max(raw)
         both = most + min(raw)
