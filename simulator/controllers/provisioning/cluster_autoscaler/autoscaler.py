@@ -129,6 +129,7 @@ class ClusterAutoscaler(Autoscaler):
         sim, upcoming = self.sim, BinPacker(self.sim, self.limits)
         # It takes pods of one priority in no order, so it packs them less tightly than it had estimated.
         pods = sorted(pods, key=lambda pod: (-pod.priority, self._ties.lot(), crc32(pod.key.encode())))
+        self._estimator.forget()
         with sim.placer.together():
             while pods and (chosen := self._best(pods)):
                 for offering in chosen.nodes:
@@ -140,7 +141,7 @@ class ClusterAutoscaler(Autoscaler):
 
     def _best(self, pods: list[Pod]) -> Estimate | None:
         """A group in back-off comes last: the autoscaler tries it again, and the cloud may or may not deliver."""
-        self._estimator.forget()
+        self._estimator.allow_for_arrivals()
         in_backoff = any(self.sim.fleet.backoff(group.name, zone) for group in self.groups for zone in group.zones)
         estimates = self._estimates(pods) or (self._estimates(pods, despite_backoff=True) if in_backoff else [])
         return self._choose(estimates) if estimates else None

@@ -34,6 +34,11 @@ class Estimator:
         """What an empty node takes can change when other pods come or go."""
         self._takes.clear()
 
+    def allow_for_arrivals(self) -> None:
+        """Where pods and nodes have only been added, what could never fit still cannot."""
+        for offering, known in self._takes.items():
+            self._takes[offering] = {alike: fit for alike, fit in known.items() if fit is _Fit.NEVER}
+
     def takers(self, offering: Offering, samples: Mapping[Hashable, Pod], at_once: bool = False) -> set[Hashable]:
         """It spares an estimate the adding of nodes in vain. `at_once`: before any other pod has landed."""
         sim, known = self._sim, self._takes.setdefault(offering, {})
@@ -55,7 +60,10 @@ class Estimator:
             return sum(pod.requests.get(each, 0) / max(1, room.get(each, 0)) for each in (CPU, MEMORY))
 
         gangs: dict[Hashable, list[Pod]] = {}
-        for pod in sorted(pods, key=lambda pod: (-pod.priority, -size(pod))):
+        candidates = (
+            pods if sim.scheduler.has_permit else [pod for pod in pods if sim.scheduler.likeness(pod) in wanted]
+        )
+        for pod in sorted(candidates, key=lambda pod: (-pod.priority, -size(pod))):
             gang = sim.scheduler.gang_of(pod, sim.cluster)
             gangs.setdefault(pod.key if gang is None else gang, []).append(pod)
         with sim.cluster.fork():
