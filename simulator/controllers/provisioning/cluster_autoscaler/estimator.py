@@ -20,9 +20,11 @@ Takers = Mapping[Offering, set[Hashable]]
 
 class _Fit(IntEnum):
     NEVER = 0
-    LATER = 1
+    NOT_NOW = 1
+    """It is stopped by something that does not say what would help, such as an extender."""
+    LATER = 2
     """It is stopped only by rules that other pods landing could satisfy."""
-    NOW = 2
+    NOW = 3
 
 
 class Estimator:
@@ -97,5 +99,6 @@ class Estimator:
 def _fit(attempt: Attempt, row: int) -> _Fit:
     if not (failing := [verdict for verdict in attempt.verdicts if verdict.failures(row)]):
         return _Fit.NOW
-    may_pass = all(each.source and each.source.gains_from_arrivals(attempt.pod.shape) for each in failing)
-    return _Fit.LATER if may_pass else _Fit.NEVER
+    if any(each.source and not each.source.gains_from_arrivals(attempt.pod.shape) for each in failing):
+        return _Fit.NEVER
+    return _Fit.LATER if all(each.source for each in failing) else _Fit.NOT_NOW
