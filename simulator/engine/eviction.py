@@ -45,9 +45,6 @@ class Evictor:
                 evicted.append(self.remove(pod, cause, way))
         return evicted, refused
 
-    def preempt(self, victim: Pod, pod: Pod) -> None:
-        self.remove(victim, Cause.PREEMPTION, Way.DISRUPTED, f"preempted by {pod.key}", pod.key)
-
     def remove(self, pod: Pod, cause: Cause, way: Way, detail: str = "", by: str = "") -> Evicted:
         """Whatever its budget says. Its controller's replacement is left pending."""
         cluster = self._cluster

@@ -10,6 +10,7 @@ from simulator.engine.clock import Clock
 from simulator.engine.eviction import Evictor
 from simulator.engine.loop import Controller, Loop
 from simulator.engine.notes import Notes, Way
+from simulator.engine.preemptor import Preemptor
 from simulator.engine.revisions import RevisionIndex
 from simulator.engine.times import Times
 from simulator.engine.timings import Timings
@@ -46,7 +47,7 @@ class Simulation:
         self.pods = Pods(cluster, self.workloads, self.notes, self.clock)
         self.evictor = Evictor(cluster, self.pods, partial(replace_pod, self))
         self.placer = Placer(scheduler, cluster)
-        self.queue = Queue(self.placer, self.evictor.preempt)
+        self.queue = Queue(self.placer, Preemptor(cluster, self.evictor, self.workloads, self.notes))
         self.loop = Loop(self, cluster, self.workloads, controllers)
 
     def settle(self) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -21,8 +21,8 @@ from simulator.scheduler.framework.streak import Streak
 
 
 class Queue:
-    def __init__(self, placer: Placer, preempt: Callable[[Pod, Pod], object]) -> None:
-        """`preempt(victim, pod)` removes a victim."""
+    def __init__(self, placer: Placer, preempt: Callable[[Pod, Sequence[Pod]], bool]) -> None:
+        """`preempt(pod, victims)` removes the victims, or says that it will not."""
         self._placer, self._scheduler, self._cluster, self._preempt = placer, placer.scheduler, placer.cluster, preempt
         self.watch: Callable[[Attempt], None] | None = None
         """Shown each cycle's attempt before it is acted on. The replicas in a streak have none."""
@@ -128,8 +128,9 @@ class Queue:
         if not (attempt.node or attempt.refusal or pod.key in self._preempted_in_vain):
             outcome = scheduler.preempt(attempt)
             if isinstance(outcome, Preemption):
-                self._make_room(pod, outcome)
-                attempt = scheduler.attempt(replace(pod, nominated=outcome.node), cluster)
+                if self._preempt(pod, outcome.victims):
+                    self._withdraw_nominations(outcome.node, below=pod.priority)
+                    attempt = scheduler.attempt(replace(pod, nominated=outcome.node), cluster)
             elif pod.nominated and not outcome.keeps_nomination:
                 cluster.put_pod(replace(pod, nominated=""))
             elif (plugins := scheduler.plugins_for(pod)) and _may_sleep(plugins):
@@ -140,12 +141,10 @@ class Queue:
             self.turned_away[pod.key] = attempt.turned_away
         return attempt.bound
 
-    def _make_room(self, pod: Pod, preemption: Preemption) -> None:
-        for victim in preemption.victims:
-            self._preempt(victim, pod)
+    def _withdraw_nominations(self, node: str, below: int) -> None:
         for key in sorted(self._cluster.nominated):
             other = self._cluster.pods[key]
-            if other.nominated == preemption.node and other.priority < pod.priority:
+            if other.nominated == node and other.priority < below:
                 self._cluster.put_pod(replace(other, nominated=""))
 
 

@@ -85,6 +85,17 @@ def test_elastic_quotas(objects, priority, why, victims):
     assert [each.pod.partition("/")[0] for each in result.evictions] == victims
 
 
+def test_pods_that_would_preempt_each_other_for_ever_fail_the_run():
+    owner, borrower = an_app("owner", 2, ["n1"], namespace="a"), an_app("urgent", 2, [None], namespace="b", priority=9)
+    objects = [a_node("n1", 2), a_quota("a", 2), a_quota("b", 1), *owner, *borrower]
+
+    result = run(objects, schedulerConfig=enabling("CapacityScheduling"))
+
+    assert (result.passed, [each.workload for each in result.pending]) == (False, ["a/owner"])
+    assert sum(each.workload == "b/urgent" for each in result.evictions) == 3
+    assert any("b/urgent keep being preempted" in each for each in result.assumptions)
+
+
 def a_load(node, cpu, memory="0"):
     return an_object("NodeMetrics", node, usage={"cpu": cpu, "memory": memory})
 
