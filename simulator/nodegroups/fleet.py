@@ -53,7 +53,7 @@ class Group:
 
 
 class Fleet:
-    """It keeps nothing that a step can change, so forks need not tell it anything."""
+    """What it keeps follows the cluster, reverts included, so forks need not tell it anything."""
 
     def __init__(
         self,
@@ -327,6 +327,6 @@ class Fleet:
                 raise InputError("no node belongs to it", field="name", fix=fix.strip())
 
 
-@cached_on("NodePool")
+@cached_on("NodePool", "MachineDeployment", "ConfigMap", "Deployment")
 def _bounds_now(cluster: Cluster, fleet: Fleet) -> dict[str, Bounds]:
     return bounds_in(cluster, fleet.at_start, fleet.node_pools)

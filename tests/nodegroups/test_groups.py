@@ -5,6 +5,7 @@ from simulator.controllers.manager import open_simulation
 from simulator.demo import demo_documents
 from simulator.errors import InputError
 from simulator.ingest import snapshot_of
+from simulator.kube.decode import from_document
 from simulator.kube.node import ARCH, HOSTNAME, INSTANCE_TYPE, ZONE
 from simulator.nodegroups.specs import GroupSpec
 from simulator.scenario import parse_scenario, scenario_document
@@ -108,6 +109,18 @@ BOUNDS = {
 @pytest.mark.parametrize(("source", "expected"), BOUNDS.values(), ids=list(BOUNDS))
 def test_bounds_come_from_the_snapshot(source, expected):
     assert bounds(a_node("n0", group="web"), source) == expected
+
+
+@pytest.mark.parametrize("source", ["Cluster API", "before 1.30"])
+def test_bounds_follow_their_source_into_a_fork_and_back(source):
+    sim, written = a_simulation([a_node("n0", group="web")]), BOUNDS[source][0]
+    before = sim.fleet.group("web").max
+
+    with sim.cluster.fork():
+        sim.cluster.put(from_document(written))
+        assert sim.fleet.group("web").max == 5
+
+    assert sim.fleet.group("web").max == before == 1000
 
 
 def test_a_new_node_is_a_cleaned_copy():
