@@ -1,4 +1,4 @@
-"""Mappings that are made from a function."""
+"""Sorting things into groups, at once or as each is asked for."""
 
 from __future__ import annotations
 

@@ -17,7 +17,7 @@ from simulator.kube.workloads import Workload
 
 _SCALABLE = ("Deployment", "ReplicaSet", "StatefulSet", "ReplicationController")
 KINDS_READ = ("PodDisruptionBudget", *_SCALABLE)
-"""Beside the pods that it covers, only objects of these kinds bear on what a budget allows."""
+"""Beside pods, only objects of these kinds bear on what a budget allows."""
 _UNSCALABLE = ("DaemonSet", "Job", "Node")
 
 

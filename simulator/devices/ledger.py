@@ -15,7 +15,6 @@ from typing import TypeVar
 import msgspec
 
 from simulator.cluster import Cluster
-from simulator.cluster.pod_index import NO_ROW
 from simulator.devices.allocator import Usage
 from simulator.devices.candidates import Amounts
 from simulator.devices.inventory import Reach, inventory_of
@@ -80,7 +79,7 @@ class Ledger:
         for key in self._kept:
             self._claim_changed(None, cluster.get(ResourceClaim, key))
         for pod in filter(None, (cluster.pods.get(key) for key, _, _ in held)):
-            self.count(pod, NO_ROW, 1)
+            self.count(pod, cluster.row_of(pod), 1)
         cluster.keep_up(self, only_room=True)
         cluster.watch("ResourceClaim", self._claim_changed)
         cluster.watch("Node", self._node_changed)

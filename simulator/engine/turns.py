@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator
 
 from simulator.cluster import Cluster
 from simulator.cluster.pod_index import NO_ROW
@@ -78,13 +77,13 @@ class Turns:
         )
         return first is not None and ordinal(pod) > ordinal(first)
 
-    def due(self) -> Iterator[Pod]:
+    def due(self) -> list[Pod]:
         """Those whose turn has come since the last call, in no particular order."""
-        stirred, self._stirred = self._stirred, set()
-        for key in filter(self._waiting.__contains__, stirred):
-            line = self._line(*key)
-            pods = [line.first()] if self._is_ordered(*key) else line.pods.values()
-            yield from (pod for pod in pods if pod and isinstance(pod.refusal, AwaitsItsTurn))
+        heads: list[Pod | None] = []
+        for key in self._stirred & self._waiting.keys():
+            heads += [self._line(*key).first()] if self._is_ordered(*key) else self._line(*key).pods.values()
+        self._stirred.clear()
+        return [pod for pod in heads if pod and isinstance(pod.refusal, AwaitsItsTurn)]
 
     def _stateful_set_changed(self, old: KubeObject | None, new: KubeObject | None) -> None:
         self._stirred.update((each.namespace, each.name) for each in (old, new) if each)

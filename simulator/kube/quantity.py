@@ -103,7 +103,7 @@ def describe_amount(resource: str, amount: int) -> str:
     if not is_bytes(resource):
         return str(amount)
     for unit, bits in (("TiB", 40), ("GiB", 30), ("MiB", 20), ("KiB", 10)):
-        if abs(amount) >> bits:
+        if abs(amount) >= 1 << bits:
             return f"{round(amount / 2**bits, 1 if bits >= 30 else 0):g} {unit}"
     return f"{amount} B"
 

@@ -61,9 +61,15 @@ class Census:
         group, was = self._group_of(node), self._at_start.get(node.name)
         original = was if was and self._group_of(was) == group else None
         likeness = Likeness(
-            node.zone, size_of(node), tuple(capacity_of(node).items()), node.spec.taints, node.is_down, is_sound(node),
-            original is not None, original is not None and _differs(node, original),
-        )  # fmt: skip
+            zone=node.zone,
+            size=size_of(node),
+            capacity=tuple(capacity_of(node).items()),
+            taints=node.spec.taints,
+            is_down=node.is_down,
+            is_sound=is_sound(node),
+            is_original=original is not None,
+            is_patched=original is not None and _differs(node, original),
+        )
         self._places[node.name] = group, likeness
         self.groups.setdefault(group, {}).setdefault(likeness, {})[node.name] = node
 

@@ -114,8 +114,9 @@ class NodeLimits:
         self._ceiling = Limit(_SIMULATION, NODES, limits().max_nodes)
         self.lifted = False
         """Go on past every limit, to learn what it should have been."""
+        gone = set(without)
         for name in sorted(fleet.census.groups):
-            self._count_members(name, set(without))
+            self._count_members(name, gone)
         for applying in self._limits.values() if budget is not None else ():
             applying.append(Limit(_STEP, COST, budget or 0))
 

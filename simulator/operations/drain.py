@@ -132,26 +132,22 @@ class _Wave(Drain):
     """A kubectl for each node."""
 
     def reconcile(self, sim: Simulation) -> Next:
-        idle, now, changed = idle_drains(sim.cluster), sim.cluster.elapsed, dict[str, NodeDrain | None]()
-        emptied, idle_until = list[NodeDrain](), idle.until.get
-        for before in (each for each in self.waiting if idle_until(each.name, 0) <= now):
+        idle, changed, emptied = idle_drains(sim.cluster), dict[str, NodeDrain | None](), list[NodeDrain]()
+        for before in (each for each in self.waiting if idle.take_turn(each.name)):
             node = self._turn(sim, before)
-            if not ((due := node.due_after(now)) or node.remaining or node.blocked):
+            if not ((due := node.due_after(sim.cluster.elapsed)) or node.remaining or node.blocked):
                 changed[node.name] = None
                 emptied.append(_emptied(sim, node))
             elif node is before:
                 idle.add(node.name, node.remaining, due)
-                continue
             else:
                 changed[node.name] = node
-            idle.until.pop(node.name, None)
             if node is not before and len(self.waiting) > 1:
                 sim.queue.run()  # the scheduler is quicker than the next kubectl, and the kubelet is not
         if changed:
             waiting = tuple(filter(None, [changed.get(each.name, each) for each in self.waiting]))
             return Next(replace(self, waiting=waiting, emptied=(*self.emptied, *emptied)))
-        first = min([*idle.until.values(), *self._deadline_of(sim, self.waiting)], default=math.inf)
-        return Next(self, first if first < math.inf else None)
+        return Next(self, min(idle.first_due() + self._deadline_of(sim, self.waiting), default=None))
 
 
 def _emptied(sim: Simulation, node: NodeDrain) -> NodeDrain:
@@ -179,9 +175,10 @@ def drain(sim: Simulation, names: Sequence[str], options: DrainOptions, cause: C
         change_node(sim, name, set_cordon)
     sim.notes.assume(BECOMES_READY)
     surveyed = tuple(_survey(sim, name, options) for name in names)
+    kubectl = Drain(options, cause, surveyed)
     if options.side_by_side:
-        idle_drains(sim.cluster).until.clear()  # what an earlier wave found does not hold for this one
-    kubectl = (_Wave if options.side_by_side else Drain)(options, cause, surveyed)
+        idle_drains(sim.cluster).clear()  # what an earlier wave found does not hold for this one
+        kubectl = _Wave(options, cause, surveyed)
     ended = sim.loop.run(kubectl, until=lambda each: not each.waiting or sim.cluster.elapsed >= options.deadline)
     stuck = {node.name: node for node in ended.waiting}
     nodes = [_concluded(sim, node, options) for node in (*ended.emptied, *(stuck[n] for n in names if n in stuck))]

@@ -5,15 +5,10 @@ import random
 import pytest
 
 from simulator.kube.node import HOSTNAME
-from simulator.operations import drain, idle_drains
+from simulator.operations.idle_drains import IdleDrains
 from tests.builders import a_budget, a_node, an_app, run
 
 MANAGERS = {"eks.amazonaws.com/nodegroup": "general"}, {"cloud.google.com/gke-nodepool": "general"}, {}
-
-
-class NeverIdle(dict):
-    def get(self, node, default):
-        return default
 
 
 def an_upgrade(seed):
@@ -38,12 +33,7 @@ def test_the_answer_is_that_of_looking_at_every_node_at_every_moment(seed, monke
         assert result.evictions
         return result.evictions, result.blocked, result.steps, result.duration
 
-    def never_idle(cluster):
-        idle = idle_drains.idle_drains(cluster)
-        idle.until = NeverIdle(idle.until)
-        return idle
-
     quick = answer()
-    monkeypatch.setattr(drain, "idle_drains", never_idle)
+    monkeypatch.setattr(IdleDrains, "take_turn", lambda idle, node: idle._until.pop(node, None) or True)
 
     assert quick == answer()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 from simulator.controllers.workloads.rollouts import StatefulRollout, within_stateful_set_limit
@@ -141,21 +142,29 @@ class LeaderRollout(StatefulRollout):
         return min(self.wanted, resolve_count(self.strategy.rolling_update.max_surge or 0, self.wanted, round_up=True))
 
     def watches(self, sim: Simulation) -> Collection[Hashable]:
-        return self.workload, *self._unready_followers(sim).values()
+        followers = self._unfinished_followers(sim, self.pods(sim)).values()
+        return self.workload, *followers, *map(ControllerOf, followers)
 
     def may_replace(self, sim: Simulation, pods: Revisions) -> int:
+        return self._at_once(sim) - len(pods.unavailable.keys() | self._unfinished_followers(sim, pods).keys())
+
+    def _at_once(self, sim: Simulation) -> int:
         written = self.strategy.rolling_update.max_unavailable
         unavailable = resolve_count(1 if written is None else written, self.wanted, round_up=False)
         unavailable = within_stateful_set_limit(sim, unavailable)  # the leaders are a StatefulSet
-        allowed = (unavailable or not self.surge) + max(0, self.replicas - self.wanted)
-        leaders = (f"{self.workload.key}-{number}" for number in self._unready_followers(sim))
-        return allowed - len(pods.unavailable.keys() | filter(pods.new.__contains__, leaders))
+        return (unavailable or not self.surge) + max(0, self.replicas - self.wanted)
 
-    def _unready_followers(self, sim: Simulation) -> dict[int, WorkloadId]:
-        """By the number of the leader's pod."""
-        pod_sets = resource.pod_sets if (resource := sim.workloads.custom.of(self.workload)) else {}
-        unready = pod_sets.keys() & unready_workloads(sim.cluster, sim.workloads).keys()
-        return {pod_sets[each].index: each for each in unready if pod_sets[each].mapping.has_leader}
+    def _unfinished_followers(self, sim: Simulation, pods: Revisions) -> dict[str, WorkloadId]:
+        """Of new leaders, by the leader's key. Only those of the latest can still be rolling with every pod ready."""
+        if (resource := sim.workloads.custom.of(self.workload)) is None:
+            return {}
+        unready = resource.pod_sets.keys() & unready_workloads(sim.cluster, sim.workloads).keys()
+        latest = (
+            resource.followers.get(ordinal(pod)) for pod in islice(reversed(pods.new.values()), self._at_once(sim))
+        )
+        rolling = {each for each in latest if each and each in sim.loop.running}
+        by_leader = {f"{self.workload.key}-{resource.pod_sets[each].index}": each for each in unready | rolling}
+        return {key: each for key, each in by_leader.items() if key in pods.new and each != self.workload}
 
 
 @dataclass(frozen=True)
