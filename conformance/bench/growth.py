@@ -92,12 +92,24 @@ def _rolling(size: int) -> Case:
     return nodes + _running(old, nodes), scenario(_applying(new, strategy=strategy))
 
 
+def _own_paces(size: int) -> Document:
+    """Times by which the workloads' pods are ready at different moments."""
+    return {"workloads": [{"name": f"default/app-{index}", "podStart": 10 + index / 3} for index in range(size)]}
+
+
 def _at_their_own_pace(size: int, kind: str) -> Case:
-    """The workloads are applied twice, and their pods are ready at different moments."""
-    names = [f"app-{index}" for index in range(size)]
-    steps = ({"apply": {"manifests": [_app(name, cpu, 5, kind) for name in names]}} for cpu in (500, 600))
-    starts = [{"name": f"default/{name}", "podStart": 10 + index / 3} for index, name in enumerate(names)]
-    return _nodes(size), scenario(*steps, times={"workloads": starts})
+    """The workloads are applied twice."""
+    releases = ([_app(f"app-{index}", millicores, 5, kind) for index in range(size)] for millicores in (500, 600))
+    return _nodes(size), scenario(*({"apply": {"manifests": each}} for each in releases), times=_own_paces(size))
+
+
+def _wide_upgrade(size: int) -> Case:
+    budgets, step = (_budget(f"app-{index}") for index in range(size)), {"selector": HOST, "maxSurge": "33%"}
+    return [*_filled(size), *budgets], scenario({"upgrade": step}, times=_own_paces(size))
+
+
+def _drain_that_scales_up(size: int) -> Case:
+    return _filled(size, 1500), scenario({"drain": _DRAIN["drain"] | {"scaleUp": True}})
 
 
 def _rolling_groups(size: int) -> Case:
@@ -153,7 +165,7 @@ def _fragmented(size: int) -> Case:
     return _filled(size, 800), scenario(step)
 
 
-_DRAIN = {"drain": {"selector": f"{ZONE}={ZONES[0]}"}}
+_DRAIN: Document = {"drain": {"selector": f"{ZONE}={ZONES[0]}"}}
 CASES: dict[str, Callable[[int], Case]] = {
     "preemption with spread": lambda size: _preempting_with_spread(size, counts_victims=False),
     "preemption with budgets": _preempting_under_budgets,
@@ -170,6 +182,8 @@ CASES: dict[str, Callable[[int], Case]] = {
     "ordered StatefulSets that each have their own pace": lambda size: _at_their_own_pace(size, "StatefulSet"),
     "a rollout of a LeaderWorkerSet": _rolling_groups,
     "an upgrade beside pending pods": lambda size: _beside_pending(size, {"upgrade": {"selector": HOST}}),
+    "an upgrade of a third at a time, under budgets": _wide_upgrade,
+    "a drain that scales up": _drain_that_scales_up,
     "a drain beside pending pods": lambda size: _beside_pending(size, _DRAIN),
     "a drain beside pods that a quota refuses": _beside_refused,
     "a drain under one large budget": _one_budget,

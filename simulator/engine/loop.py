@@ -26,7 +26,7 @@ class Phase(IntEnum):
 
 
 class Controller:
-    """Immutable, so that a fork takes its progress back. It gets turns for no reason, so it must act only when due."""
+    """Immutable, so that a fork takes its progress back. It may get a turn at any time, and acts only when due."""
 
     phase: ClassVar[Phase] = Phase.REACT
 
