@@ -85,7 +85,8 @@ class LabelColumn:
 
     def totals(self, per_node: Ints) -> Ints:
         """Sums by domain, indexed by code."""
-        return np.bincount(self.codes, per_node, len(self.values)).astype(np.int64)
+        rows = (per_node != 0).nonzero()[0]  # mostly few
+        return np.bincount(self.codes.take(rows), per_node.take(rows), len(self.values)).astype(np.int64)
 
 
 def levelled(room: Ints, total: int, rank: Ints) -> Ints:

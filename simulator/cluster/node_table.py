@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from simulator.cluster.columns import FEW_ROWS, DenseColumns, Ints, LabelColumn, Mask, Rows, SparseColumn
-from simulator.grouping import grouped
+from simulator.grouping import Lazy, grouped
 from simulator.kube.node import Node
 from simulator.kube.quantity import CPU, MEMORY, PODS, to_amounts
 from simulator.kube.selectors import NodeSelector, NodeSelectorTerm, Requirement, Selector
@@ -34,8 +34,9 @@ class NodeTable:
         self._requested: dict[str, Ints] = {}
         self.non_zero: dict[str, Ints] = {CPU: self.zeros(), MEMORY: self.zeros()}
         """Requests as scoring counts them, with defaults for containers that set none."""
-        self._charges: dict[Shape, list[tuple[memoryview, int]]] = {}
-        """Views of those columns, through which one row is written several times as fast."""
+        self._views = Lazy[str, memoryview](lambda resource: self.requested(resource).data)
+        """Through these, one row is written several times as fast."""
+        self._non_zero_views = [column.data for column in self.non_zero.values()]
         self._labels: dict[str, LabelColumn] = {}
         self._images: dict[str, dict[int, int]] | None = None
         self._vacant: list[int] = []
@@ -207,33 +208,31 @@ class NodeTable:
         self._touch(row)
 
     def _charge(self, row: int, shape: Shape, by: int) -> None:
-        if (charges := self._charges.get(shape)) is None:
-            charges = self._charges[shape] = [(column.data, amount) for column, amount in self._held_by(shape)]
-        for view, amount in charges:
-            view[row] += by * amount
+        views, (cpu, memory), (cpu_view, memory_view) = self._views, shape.held_non_zero, self._non_zero_views
+        for resource, amount in shape.held.items():
+            views[resource][row] += by * amount
+        views[PODS][row] += by
+        cpu_view[row] += by * cpu
+        memory_view[row] += by * memory
         self._touch(row)
 
     def _charge_each(self, rows: Rows, shape: Shape, by: int) -> None:
         """No row may come twice."""
-        for column, amount in self._held_by(shape):
+        for resource, amount in (*shape.held.items(), (PODS, 1)):
+            self.requested(resource)[rows] += by * amount
+        for column, amount in zip(self.non_zero.values(), shape.held_non_zero, strict=True):
             column[rows] += by * amount
         self._touch(*rows.tolist())
-
-    def _held_by(self, shape: Shape) -> list[tuple[Ints, int]]:
-        requested = [(self.requested(resource), amount) for resource, amount in (*shape.held.items(), (PODS, 1))]
-        return [*requested, *zip(self.non_zero.values(), shape.held_non_zero, strict=True)]
 
     def _charge_all(self, rows: Rows, positions: Rows, shapes: list[Shape]) -> None:
         """For each pod, its row and its shape's position in `shapes`."""
 
-        def spread(column: Ints, amounts: list[int]) -> None:
+        held, non_zero = [shape.held for shape in shapes], [shape.held_non_zero for shape in shapes]
+        charges = [(self.requested(name), [each.get(name, 0) for each in held]) for name in set[str]().union(*held)]
+        charges += [(column, [each[at] for each in non_zero]) for at, column in enumerate(self.non_zero.values())]
+        for column, amounts in charges:
             np.add.at(column, rows, np.array(amounts, np.int64).take(positions))
-
-        for resource in {resource for shape in shapes for resource in shape.held}:
-            spread(self.requested(resource), [shape.held.get(resource, 0) for shape in shapes])
-        spread(self.requested(PODS), [1] * len(shapes))
-        spread(self.non_zero[CPU], [shape.held_non_zero[0] for shape in shapes])
-        spread(self.non_zero[MEMORY], [shape.held_non_zero[1] for shape in shapes])
+        np.add.at(self.requested(PODS), rows, 1)
 
     def _touch(self, *rows: int) -> None:
         if len(self.touched) >= _TOUCHES_KEPT:
@@ -271,5 +270,6 @@ class NodeTable:
         for column in self._labels.values():
             column.codes = np.pad(column.codes, (0, extra))
         self._dense.clear()
-        self._charges.clear()
+        self._views.clear()
+        self._non_zero_views = [column.data for column in self.non_zero.values()]
         self.touched = []

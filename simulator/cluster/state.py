@@ -17,7 +17,8 @@ from simulator.cluster.columns import Rows, SparseColumn
 from simulator.cluster.log import Change, Fork, Note, Tick, Undo
 from simulator.cluster.node_table import NodeTable
 from simulator.cluster.pod_index import NO_ROW, PodIndex, Query
-from simulator.grouping import Lazy, grouped
+from simulator.cluster.pods_by_node import PodsByNode
+from simulator.grouping import grouped
 from simulator.kube.gated_fields import ReleaseShapes
 from simulator.kube.meta import KubeObject
 from simulator.kube.node import Node
@@ -65,9 +66,7 @@ class Cluster:
         self.nodes = NodeTable(self.all(Node))
         self.pods: dict[str, Pod] = snapshot.layout.by_key.copy()
         self.pod_index = PodIndex(snapshot.layout.by_shape, self.row_of)
-        self._on_node = Lazy[str, dict[str, Pod]](
-            lambda node: snapshot.layout.by_node.get(node, {}).copy() if node else {}
-        )
+        self._on_node = PodsByNode(snapshot.layout.by_node)
         self._waiting = {key: pod for key, pod in snapshot.layout.by_node.get("", {}).items() if pod.active}
         self.nominated = {key: pod for key, pod in self._waiting.items() if pod.nominated}
         self.schedulable = {
@@ -110,7 +109,7 @@ class Cluster:
         return NO_ROW if pod.phase in ("Succeeded", "Failed") else self.nodes.row_of.get(pod.node, NO_ROW)
 
     def pods_on(self, node: str, finished: bool = False) -> list[Pod]:
-        pods = self._on_node[node].values()
+        pods = self._on_node.of(node)
         return sorted(pods if finished else [pod for pod in pods if not pod.finished], key=_by_key)
 
     def current(self, pod: Pod) -> Pod | None:
@@ -293,7 +292,7 @@ class Cluster:
     def _swap_in_place(self, old: Pod, new: Pod) -> None:
         """Every placed pod starts once, and that moves nothing: the columns and counts can be left alone."""
         key = new.key
-        self.pods[key] = self._on_node[new.node][key] = self.pod_index._own_members[new.shape][key] = new
+        self.pods[key] = self._on_node.put[new.node][key] = self.pod_index._own_members[new.shape][key] = new
         self.starting.pop(key, None)
         if new.starting_since is not None:
             self.starting[key] = self._newly_starting[key] = new
@@ -328,7 +327,7 @@ class Cluster:
         key, row = pod.key, NO_ROW
         self.pod_index._own_members[pod.shape][key] = pod
         if pod.node:
-            row, self._on_node[pod.node][key] = self.row_of(pod), pod
+            row, self._on_node.put[pod.node][key] = self.row_of(pod), pod
             if pod.starting_since is not None:
                 self.starting[key] = self._newly_starting[key] = pod
         elif pod.active:
@@ -349,7 +348,7 @@ class Cluster:
         del self.pod_index._own_members[pod.shape][key]
         if pod.node:
             row = self.row_of(pod)
-            del self._on_node[pod.node][key]
+            self._on_node.remove(pod)
             self.starting.pop(key, None)
         elif self._waiting.pop(key, None):
             self.nominated.pop(key, None)
@@ -372,11 +371,12 @@ class Cluster:
             self.pods.update(pods)
             members.update(pods)
             for key, pod in pods.items():
-                on_node[pod.node][key] = pod
+                on_node.put[pod.node][key] = pod
             self.arrivals += len(pods)
         else:
             for key, pod in pods.items():
-                del self.pods[key], members[key], on_node[pod.node][key]
+                del self.pods[key], members[key]
+                on_node.remove(pod)
             self.easings += len(pods)
         self.revision += len(pods)
         self.nodes._charge_each(at, shape, by)

@@ -4,7 +4,7 @@ how long it takes. Whatever needs its room, its name or its volumes starts only 
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from enum import StrEnum
 from itertools import count
 from operator import attrgetter
@@ -14,6 +14,7 @@ from simulator.cluster.state import Cluster
 from simulator.engine.times import Seconds
 from simulator.engine.timings import Timing, Timings
 from simulator.engine.workloads import Workloads
+from simulator.grouping import grouped
 from simulator.kube.pod import Pod
 from simulator.kube.shape import Shape
 from simulator.kube.workloads import WorkloadId
@@ -57,7 +58,7 @@ class Clock:
 
     def __init__(self, cluster: Cluster, workloads: Workloads, timings: Timings) -> None:
         self._cluster, self._workloads, self.timings, self.is_on = cluster, workloads, timings, False
-        self._due: list[tuple[float, int, Pod, tuple[Wait, ...]]] = []
+        self._due: list[tuple[float, int, list[Pod], tuple[Wait, ...]]] = []
         self._order = count()
 
     def beginning(self, what: Awaited, subject: str, timing: Timing, start: float | None = None) -> Wait:
@@ -97,17 +98,25 @@ class Clock:
     def take_due(self) -> tuple[dict[Pod, tuple[Wait, ...]], float | None]:
         """The starting pods whose time has come, each with what it waited for, and the time of the next."""
         cluster, due = self._cluster, dict[Pod, tuple[Wait, ...]]()
-        for pod in cluster.take_newly_starting():
-            waits = self.start(pod)
-            heapq.heappush(self._due, (waits[-1].end, next(self._order), pod, waits))
+        for pods in grouped(cluster.take_newly_starting(), self._likeness).values():
+            waits = self.start(pods[0])
+            heapq.heappush(self._due, (waits[-1].end, next(self._order), pods, waits))
         while self._due:
-            end, _, pod, waits = self._due[0]
-            if cluster.starting.get(pod.key) is pod:  # otherwise it has been deleted, or a fork has taken it back
-                if end > cluster.elapsed:
-                    return due, end
-                due[pod] = waits
+            end, _, pods, waits = self._due[0]
+            while pods and cluster.starting.get(pods[-1].key) is not pods[-1]:  # deleted, or taken back by a fork
+                pods.pop()
+            if pods and end > cluster.elapsed:
+                return due, end
+            due |= {pod: waits for pod in pods if cluster.starting.get(pod.key) is pod}
             heapq.heappop(self._due)
         return due, None
+
+    def _likeness(self, pod: Pod) -> Hashable:
+        """The same for starting pods that wait alike."""
+        settings = self._cluster.settings
+        if (_STOPPING_ON, pod.node) in settings or (_HELD, pod.key) in settings:
+            return pod
+        return self._workloads.of(pod), pod.starting_since, pod.ready
 
     def start(self, pod: Pod) -> tuple[Wait, ...]:
         """What a starting pod waits for, in order."""
@@ -115,8 +124,7 @@ class Clock:
         if pod.ready:
             return (self.beginning(Awaited.MIN_READY, workload.key, self.timings.min_ready_of(workload), since),)
         before: tuple[Wait, ...] = ()
-        for_room = self._for_room(pod, since) if (_STOPPING_ON, pod.node) in settings else ()
-        for held in (settings.get((_HELD, pod.key)), settings.get((_HELD, workload)), for_room):
+        for held in (settings.get((_HELD, pod.key)), settings.get((_HELD, workload)), self._for_room(pod, since)):
             if held and held[-1].end > since:
                 before, since = held, held[-1].end
         return *before, self.beginning(Awaited.POD_START, workload.key, self.timings.start_of(workload), since)

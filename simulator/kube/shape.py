@@ -71,14 +71,15 @@ class Shape:
         self.held: Amounts = to_amounts(actual) if resized else self.requests
         """What the pod takes up once on a node; more than `requests` during an in-place resize."""
         self.held_non_zero = (to_amount(CPU, scored.get(CPU, 0)), to_amount(MEMORY, scored.get(MEMORY, 0)))
+        self.node_affinity = (spec.affinity and spec.affinity.node_affinity) or _NO_NODE_AFFINITY
+        self.has_claims = any(volume.persistent_volume_claim or volume.ephemeral for volume in spec.volumes)
+        self.has_own_claims = self.has_claims and any(volume.ephemeral for volume in spec.volumes)
+        """Generic ephemeral volumes give each pod claims of its own, so two pods of this shape may fit differently."""
+        self.has_extended_resources = any("/" in name for name in self.requests)
 
     @cached_property
     def limits(self) -> Amounts:
         return to_amounts(pod_limits(self.spec))
-
-    @cached_property
-    def node_affinity(self) -> NodeAffinity:
-        return (self.spec.affinity and self.spec.affinity.node_affinity) or _NO_NODE_AFFINITY
 
     @cached_property
     def host_ports(self) -> tuple[HostPort, ...]:
@@ -99,19 +100,6 @@ class Shape:
                     term = Term.of(preferred.pod_affinity_term, self.namespace)
                     found.append(Rule("preference", term, sign * preferred.weight))
         return tuple(found)
-
-    @cached_property
-    def has_claims(self) -> bool:
-        return any(volume.persistent_volume_claim or volume.ephemeral for volume in self.spec.volumes)
-
-    @cached_property
-    def has_own_claims(self) -> bool:
-        """Generic ephemeral volumes give each pod claims of its own, so two pods of this shape may fit differently."""
-        return any(volume.ephemeral for volume in self.spec.volumes)
-
-    @cached_property
-    def has_extended_resources(self) -> bool:
-        return any("/" in name for name in self.requests)
 
     @cached_property
     def qos_class(self) -> Literal["BestEffort", "Burstable", "Guaranteed"]:

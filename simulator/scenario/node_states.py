@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from functools import cache
 
 from simulator.analysis.history import History
 from simulator.cluster import Cluster
@@ -77,13 +76,18 @@ class Baseline:
         return states
 
     def groups(self, history: History) -> list[GroupState]:
-        group_of, price_of = self._sim.fleet.group_of, cache(self._sim.fleet.price_of)  # most nodes come twice
+        group_of, price_of = self._sim.fleet.group_of, self._sim.fleet.price_of
         before, after = grouped(self._nodes, group_of), grouped(self._sim.cluster.nodes, group_of)
+        costs_before = {name: total_price(map(price_of, nodes)) for name, nodes in before.items()}
+        costs_after = {  # most groups are as they were
+            name: costs_before[name] if nodes == before.get(name) else total_price(map(price_of, nodes))
+            for name, nodes in after.items()
+        }
         added, removed = history.added_by_group(), Counter(map(group_of, history.removed))
         return [
             GroupState(
                 name, len(before.get(name, ())), len(after.get(name, ())), added[name], removed[name],
-                total_price(map(price_of, before.get(name, ()))), total_price(map(price_of, after.get(name, ()))),
+                costs_before.get(name, 0), costs_after.get(name, 0),
             )
             for name in sorted(before.keys() | after.keys() | added.keys())
         ]  # fmt: skip
