@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from simulator.cluster import Cluster
+from simulator.cluster import Cluster, cached_on
 from simulator.grouping import grouped
 from simulator.kube.karpenter import NodePool
 from simulator.kube.node import Node
@@ -65,6 +65,7 @@ def bounds_in(cluster: Cluster, members: Members, pools: Mapping[str, NodePool])
     return found
 
 
+@cached_on("ConfigMap", "Deployment")
 def autoscaler_entries(cluster: Cluster) -> list[Entry]:
     """The groups that Cluster Autoscaler's status or flags name."""
     return status_entries(cluster) or _flag_entries(cluster)

@@ -88,7 +88,9 @@ class Fleet:
         return recognised_group(node)
 
     def members(self, group: str) -> list[Node]:
-        return [node for node in self.cluster.nodes if self.group_of(node) == group]
+        """By name."""
+        alike = self.census.groups.get(group, {})
+        return sorted((node for nodes in alike.values() for node in nodes.values()), key=lambda node: node.name)
 
     def is_described(self, group: str) -> bool:
         """Whether the settings say what the group's new nodes are like."""

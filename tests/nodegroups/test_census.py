@@ -36,4 +36,6 @@ def test_the_census_follows_changes_and_reverts(seed):
 
     assert census.groups == Census(sim.cluster, sim.fleet.group_of).groups
     sizes = {name: group.size for name, group in sim.fleet.groups().items()}
-    assert sizes == {name: len(sim.fleet.members(name)) for name in sizes}
+    members = {name: [node for node in sim.cluster.nodes if sim.fleet.group_of(node) == name] for name in sizes}
+    assert sizes == {name: len(nodes) for name, nodes in members.items()}
+    assert members == {name: sim.fleet.members(name) for name in sizes}

@@ -127,86 +127,70 @@ def crowded(seed):
     return objects, apply(*release)
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_remembered_victims_are_those_of_a_fresh_trial(seed, monkeypatch):
-    quick = run(*crowded(seed))
+def run_both_ways(monkeypatch, objects, step, **spec):
+    """Asserts that remembering victims changes nothing, and returns the result."""
+    quick = run(objects, step, **spec)
     try_every_node_afresh(monkeypatch)
-    slow = run(*crowded(seed))
+    slow = run(objects, step, **spec)
 
     assert (quick.placements, quick.evictions, quick.pending) == (slow.placements, slow.evictions, slow.pending)
+    return quick
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_remembered_victims_are_those_of_a_fresh_trial(seed, monkeypatch):
+    run_both_ways(monkeypatch, *crowded(seed))
 
 
 @pytest.mark.parametrize("plugin", ["RealUsage", "CPUOvercommit", "VolumeRestrictions"])
 @pytest.mark.parametrize("seed", range(12))
 def test_remembered_victims_hold_under_load_and_exclusive_disks(seed, plugin, monkeypatch):
-    def answer():
-        rng, (objects, step) = random.Random(seed), crowded(seed)
-        pods = [each for each in objects if each["kind"] == "Pod"]
-        for name in (each["metadata"]["name"] for each in list(objects) if each["kind"] == "Node"):
-            objects.append(
-                an_object("NodeMetrics", name, usage={"cpu": f"{rng.randint(2000, 4000)}m", "memory": "1Gi"})
-            )
-        for pod in pods:
-            used = [{"name": "main", "usage": {"cpu": f"{rng.randint(50, 700)}m", "memory": "1Mi"}}]
-            objects.append(an_object("PodMetrics", pod["metadata"]["name"], containers=used))
-        if plugin == "VolumeRestrictions":  # so that only their disks tell the two apart
-            step = apply(*(a_workload(name, 1, 3, priorityClassName="high") for name in "xy"))
-        templates = [each["spec"]["template"] for each in step["apply"]["manifests"]]
-        for spec in (each["spec"] for each in (*templates, *rng.sample(pods, 25))):
-            spec["volumes"] = [{"name": "disk", "iscsi": {"iqn": rng.choice("ab"), "targetPortal": "san", "lun": 0}}]
-        result = run(objects, step, schedulerConfig=enabling(plugin))
-        return result.placements, result.evictions, result.pending
+    rng, (objects, step) = random.Random(seed), crowded(seed)
+    pods = [each for each in objects if each["kind"] == "Pod"]
+    for name in (each["metadata"]["name"] for each in list(objects) if each["kind"] == "Node"):
+        objects.append(an_object("NodeMetrics", name, usage={"cpu": f"{rng.randint(2000, 4000)}m", "memory": "1Gi"}))
+    for pod in pods:
+        used = [{"name": "main", "usage": {"cpu": f"{rng.randint(50, 700)}m", "memory": "1Mi"}}]
+        objects.append(an_object("PodMetrics", pod["metadata"]["name"], containers=used))
+    if plugin == "VolumeRestrictions":  # so that only their disks tell the two apart
+        step = apply(*(a_workload(name, 1, 3, priorityClassName="high") for name in "xy"))
+    templates = [each["spec"]["template"] for each in step["apply"]["manifests"]]
+    for spec in (each["spec"] for each in (*templates, *rng.sample(pods, 25))):
+        spec["volumes"] = [{"name": "disk", "iscsi": {"iqn": rng.choice("ab"), "targetPortal": "san", "lun": 0}}]
 
-    quick = answer()
-    try_every_node_afresh(monkeypatch)
-
-    assert quick == answer()
+    run_both_ways(monkeypatch, objects, step, schedulerConfig=enabling(plugin))
 
 
 @pytest.mark.parametrize("seed", range(30))
 def test_remembered_victims_hold_under_elastic_quotas(seed, monkeypatch):
-    def answer():
-        rng, names, teams = random.Random(seed), [f"n{n}" for n in range(10)], ["a", "b", "c"]
-        objects = [*(a_node(name, 6) for name in names), an_object("PriorityClass", "high", value=9)]
-        for team in teams:
-            bounds = {"min": {"cpu": rng.choice([12, 18, 24])}, "max": {"cpu": rng.choice([24, 30])}}
-            objects.append(an_object("ElasticQuota", team, namespace=team, spec=bounds))
-        for number, name in enumerate(names * 5):
-            team, cpu = rng.choice([*teams, "a", "default"]), rng.choice([0.5, 1, 1.5])
-            objects.append(a_pod(f"p{number}", cpu, on=name, namespace=team, priority=rng.choice([0, 1])))
-        release = [a_workload(each, rng.choice([1, 2]), 8, priorityClassName="high") for each in (*teams, "default")]
-        for each in release:
-            each["metadata"]["namespace"] = each["metadata"]["name"]
-        config, only = (
-            enabling("CapacityScheduling"),
-            {"enabled": [{"name": "CapacityScheduling"}], "disabled": [{"name": "*"}]},
-        )
-        config["profiles"][0]["plugins"]["postFilter"] = only
-        result = run(objects, apply(*rng.sample(release, 4)), schedulerConfig=config)
-        assert result.evictions
-        return result.placements, result.evictions, result.pending
+    rng, names, teams = random.Random(seed), [f"n{n}" for n in range(10)], ["a", "b", "c"]
+    objects = [*(a_node(name, 6) for name in names), an_object("PriorityClass", "high", value=9)]
+    for team in teams:
+        bounds = {"min": {"cpu": rng.choice([12, 18, 24])}, "max": {"cpu": rng.choice([24, 30])}}
+        objects.append(an_object("ElasticQuota", team, namespace=team, spec=bounds))
+    for number, name in enumerate(names * 5):
+        team, cpu = rng.choice([*teams, "a", "default"]), rng.choice([0.5, 1, 1.5])
+        objects.append(a_pod(f"p{number}", cpu, on=name, namespace=team, priority=rng.choice([0, 1])))
+    release = [a_workload(each, rng.choice([1, 2]), 8, priorityClassName="high") for each in (*teams, "default")]
+    for each in release:
+        each["metadata"]["namespace"] = each["metadata"]["name"]
+    config = enabling("CapacityScheduling")
+    config["profiles"][0]["plugins"]["postFilter"] = {
+        "enabled": [{"name": "CapacityScheduling"}],
+        "disabled": [{"name": "*"}],
+    }
 
-    quick = answer()
-    try_every_node_afresh(monkeypatch)
-
-    assert quick == answer()
+    assert run_both_ways(monkeypatch, objects, apply(*rng.sample(release, 4)), schedulerConfig=config).evictions
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_remembered_victims_hold_for_claims_that_one_pod_alone_may_use(seed, monkeypatch):
-    def answer():
-        rng, names = random.Random(seed), [f"n{n}" for n in range(6)]
-        objects = [*(a_node(name, 4, "a") for name in names), *an_app("filler", 1, names * 2)]
-        objects.append(an_object("PriorityClass", "high", value=9))
-        for name in names:
-            objects += a_disk(f"of-{name}", "a", modes=["ReadWriteOncePod"])
-            objects += [a_pod(f"on-{name}", 1, name, volumes=mounts(f"of-{name}"))] * (rng.random() < 0.7)
-        heirs = [a_workload(f"heir-{n}", 3, 1, priorityClassName="high", volumes=mounts(f"of-{n}")) for n in names]
-        result = run(objects, apply(*rng.sample(heirs, len(heirs))))
-        assert result.evictions
-        return result.placements, result.evictions, result.pending
+    rng, names = random.Random(seed), [f"n{n}" for n in range(6)]
+    objects = [*(a_node(name, 4, "a") for name in names), *an_app("filler", 1, names * 2)]
+    objects.append(an_object("PriorityClass", "high", value=9))
+    for name in names:
+        objects += a_disk(f"of-{name}", "a", modes=["ReadWriteOncePod"])
+        objects += [a_pod(f"on-{name}", 1, name, volumes=mounts(f"of-{name}"))] * (rng.random() < 0.7)
+    heirs = [a_workload(f"heir-{n}", 3, 1, priorityClassName="high", volumes=mounts(f"of-{n}")) for n in names]
 
-    quick = answer()
-    try_every_node_afresh(monkeypatch)
-
-    assert quick == answer()
+    assert run_both_ways(monkeypatch, objects, apply(*rng.sample(heirs, len(heirs)))).evictions

@@ -84,8 +84,7 @@ def _crowding(
         crowding += allowance
         return crowding if all_labelled(cluster, key) else crowding * (label.codes.take(rows) > 0)
     codes, counted = label.codes.take(rows), domains_of(cluster, shape, spread, required_keys).counted
-    occupied = (counts > 0).nonzero()[0]
-    by_domain = np.bincount(label.codes[occupied], counts[occupied] * counted[occupied], len(label.values))
+    by_domain = label.totals(counts * counted)
     weighted: NDArray[np.floating[Any]] = by_domain * math.log(np.count_nonzero(np.bincount(codes)) + 2) + allowance
     weighted[0] = 0
     return weighted.take(codes)
