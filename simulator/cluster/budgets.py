@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass
+from operator import attrgetter
 
 from simulator.cluster.caches import cached_on
 from simulator.cluster.pod_index import Query
 from simulator.cluster.selector_index import SelectorIndex
 from simulator.cluster.state import Cluster
+from simulator.grouping import Lazy
 from simulator.kube.meta import OwnerRef
 from simulator.kube.pod import Pod
 from simulator.kube.policy import PodDisruptionBudget, resolve_count
@@ -19,6 +20,7 @@ _SCALABLE = ("Deployment", "ReplicaSet", "StatefulSet", "ReplicationController")
 KINDS_READ = ("PodDisruptionBudget", *_SCALABLE)
 """Beside pods, only objects of these kinds bear on what a budget allows."""
 _UNSCALABLE = ("DaemonSet", "Job", "Node")
+_by_kind_and_name = attrgetter("kind", "name")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +58,7 @@ class _Tally:
     """The pods under one budget."""
 
     def __init__(self, budget: PodDisruptionBudget) -> None:
-        self.budget, self.pods, self.healthy, self.owners = budget, 0, 0, Counter[OwnerRef]()
+        self.budget, self.pods, self.healthy, self.owners = budget, 0, 0, dict[OwnerRef, int]()
         self.state: tuple[int, BudgetState] | None = None
         """As last worked out, with the cluster's revision then."""
 
@@ -66,8 +68,8 @@ class _Tally:
         self.pods += by
         if pod.ready and pod.deleted is None and (pod.serial or pod.name not in self.budget.status.disrupted_pods):
             self.healthy += by
-        if pod.shape.owner:
-            self.owners[pod.shape.owner] += by
+        if (owner := pod.shape.owner) and (left := self.owners.pop(owner, 0) + by):
+            self.owners[owner] = left
 
 
 class _Tallies:
@@ -76,23 +78,34 @@ class _Tallies:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster, self._of_budget = cluster, dict[PodDisruptionBudget, _Tally]()
         self._by_namespace: dict[str, SelectorIndex[_Tally]] = {}
+        self._of_shape = Lazy(self._covering)
 
     def count(self, pod: Pod, row: int, by: int) -> None:
-        if index := self._by_namespace.get(pod.shape.namespace):
-            for tally in index.matching(pod.shape.labels):
-                tally.count(pod, by)
+        for tally in self._of_shape[pod.shape]:
+            tally.count(pod, by)
+
+    def _covering(self, shape: Shape) -> list[_Tally]:
+        index = self._by_namespace.get(shape.namespace)
+        return index.matching(shape.labels) if index else []
 
     def of(self, budget: PodDisruptionBudget) -> _Tally:
         if (tally := self._of_budget.get(budget)) is None:
             tally = self._of_budget[budget] = _Tally(budget)
             self._by_namespace.setdefault(budget.namespace, SelectorIndex()).add(budget.selector, tally)
+            self._of_shape.clear()
             for pod in covered_pods(self._cluster, budget):
                 tally.count(pod, 1)
         return tally
 
 
+@cached_on()
+def _tallies(cluster: Cluster) -> _Tallies:
+    cluster.keep_up(tallies := _Tallies(cluster))
+    return tallies
+
+
 def budget_state(cluster: Cluster, budget: PodDisruptionBudget) -> BudgetState:
-    tally = cluster.index(_Tallies).of(budget)
+    tally = _tallies(cluster).of(budget)
     if tally.state is None or tally.state[0] != cluster.revision:
         tally.state = cluster.revision, _work_out(cluster, tally)
     return tally.state[1]
@@ -103,7 +116,7 @@ def _work_out(cluster: Cluster, tally: _Tally) -> BudgetState:
     if spec.max_unavailable is None and not isinstance(spec.min_available, str):
         return BudgetState(0 if spec.min_available is None else tally.pods, spec.min_available or 0, tally.healthy)
     scales: dict[tuple[str, str], int] = {}
-    for owner in sorted(+tally.owners, key=lambda ref: (ref.kind, ref.name)):
+    for owner in sorted(tally.owners, key=_by_kind_and_name):
         found = _scale(cluster, budget, owner)
         if found is None:
             return BudgetState(0, 0, 0, unscalable=owner)

@@ -17,6 +17,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _RESULTS_KEPT, _COLUMNS_KEPT = 4096, 16
+_MOST_ONE_BY_ONE = 8
 _MISSING: Any = object()
 
 
@@ -65,27 +66,29 @@ class PerRow(Generic[P]):
     """Decorates `function(cluster, numbers, *hashable arguments)`, a Formula of a node's resources alone."""
 
     def __init__(self, function: Callable[Concatenate[Cluster, Numbers, P], Formula]) -> None:
-        self._function = function
+        self._formula = cached_on("Node")(function)
 
     def column(self, cluster: Cluster, /, *args: P.args, **kwargs: P.kwargs) -> Ints:
         """Only the rows that changed since the last call are computed again."""
         kept, nodes = cluster._caches.setdefault(self, {}), cluster.nodes
         values, log, seen = kept.get(args, (None, None, 0))
         behind = len(nodes.touched) - seen
-        if log is not nodes.touched or behind > 4 + nodes.size // 16:
+        if log is not nodes.touched or behind > _MOST_ONE_BY_ONE + nodes.size // 16:
             if len(kept) >= _COLUMNS_KEPT:
                 del kept[next(iter(kept))]
             values = nodes.zeros()
-            values[:] = self._function(cluster, _OF_COLUMNS, *args, **kwargs)(slice(None))
-        elif behind == 1:
-            values[log[-1]] = self.of_one_row(cluster, *args, **kwargs)(log[-1])
-        elif behind:
+            values[:] = self._formula(cluster, _OF_COLUMNS, *args, **kwargs)(slice(None))
+        elif behind > _MOST_ONE_BY_ONE:
             rows = np.array(log[seen:], np.intp)
-            values[rows] = self._function(cluster, _OF_COLUMNS, *args, **kwargs)(rows)
+            values[rows] = self._formula(cluster, _OF_COLUMNS, *args, **kwargs)(rows)
+        elif behind:
+            formula = self.of_one_row(cluster, *args, **kwargs)
+            for row in set(log[seen:]):
+                values[row] = formula(row)
         kept[args] = values, nodes.touched, len(nodes.touched)
         result: Ints = values
         return result
 
     def of_one_row(self, cluster: Cluster, /, *args: P.args, **kwargs: P.kwargs) -> Formula:
         """It follows the pods that come and go, until a node changes."""
-        return self._function(cluster, _OF_ONE_ROW, *args, **kwargs)
+        return self._formula(cluster, _OF_ONE_ROW, *args, **kwargs)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from functools import cache
 from operator import attrgetter
 
 from msgspec.structs import replace
@@ -14,7 +13,9 @@ from simulator.engine.loop import Controller, Next
 from simulator.engine.notes import Starting
 from simulator.engine.revisions import REVISION
 from simulator.engine.simulation import Simulation
+from simulator.grouping import Lazy
 from simulator.kube.pod import Pod
+from simulator.kube.workloads import WorkloadId
 
 BECOMES_READY = "A replacement pod that gets a node becomes ready."
 
@@ -48,11 +49,11 @@ def _end_waits(sim: Simulation, due: Mapping[Pod, tuple[Wait, ...]]) -> None:
 
 
 def make_ready(sim: Simulation, pods: Collection[Pod], is_timed: bool = False) -> None:
-    stays = cache(lambda workload: sim.clock.timings.min_ready_of(workload).likely > 0)
+    stays: Lazy[WorkloadId, bool] = Lazy(lambda workload: sim.clock.timings.min_ready_of(workload).likely > 0)
     for pod in sorted(pods, key=attrgetter("serial", "key")):
         for unknown in disks_in_use(sim.cluster, pod) if pod.shape.has_claims and not pod.ready else ():
             sim.notes.not_modelled(unknown, [pod])
-        has_to_stay_ready = is_timed and not pod.ready and _is_awaited(pod) and stays(sim.workloads.of(pod))
+        has_to_stay_ready = is_timed and not pod.ready and _is_awaited(pod) and stays[sim.workloads.of(pod)]
         since = sim.cluster.elapsed if has_to_stay_ready else None
         sim.cluster.put_pod(replace(pod, phase="Running", ready=True, starting_since=since))
 

@@ -12,6 +12,7 @@ from simulator.engine.admission import TERMINATING_ON, Pods, keeps_terminating_p
 from simulator.engine.budget_reasons import BudgetSpent, BudgetWithoutScale, OverlappingBudgets
 from simulator.engine.notes import Cause, Evicted, Way
 from simulator.kube.pod import Pod
+from simulator.kube.shape import Shape
 from simulator.reasons import Reason
 
 
@@ -19,10 +20,21 @@ class Evictor:
     def __init__(self, cluster: Cluster, pods: Pods, replace_pod: Callable[[Pod, Way, bool], Pod | None]) -> None:
         """`replace_pod(pod, way, stuck)` is the pod's controller. A stuck pod stays terminating on a dead node."""
         self._cluster, self._pods, self._replace_pod = cluster, pods, replace_pod
+        self._refusals, self._revision = dict[tuple[Shape, bool], Reason | None](), -1
+        """By shape and readiness, at that revision of the cluster. A drain asks again for every pod that waits."""
 
     def refusal(self, pod: Pod) -> Reason | None:
         """The eviction API's decision: None if the pod may go now."""
-        if pod.phase == "Pending" or not pod.active or not (budgets := budgets_covering(self._cluster, pod.shape)):
+        if pod.phase == "Pending" or not pod.active:
+            return None
+        if self._revision != self._cluster.revision:
+            self._refusals, self._revision = {}, self._cluster.revision
+        if (alike := (pod.shape, pod.ready)) not in self._refusals:
+            self._refusals[alike] = self._ask_budgets(pod)
+        return self._refusals[alike]
+
+    def _ask_budgets(self, pod: Pod) -> Reason | None:
+        if not (budgets := budgets_covering(self._cluster, pod.shape)):
             return None
         if len(budgets) > 1:
             return OverlappingBudgets(tuple(budgets))

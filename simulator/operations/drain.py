@@ -5,7 +5,10 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+import msgspec
+from msgspec.structs import replace
 
 from simulator.cluster.budgets import budget_state, budgets_covering
 from simulator.controllers.kubelet import BECOMES_READY
@@ -45,8 +48,7 @@ class DrainOptions:
     """On the simulation's clock: when it stops trying."""
 
 
-@dataclass(frozen=True, slots=True)
-class NodeDrain:
+class NodeDrain(msgspec.Struct, frozen=True):
     name: str
     remaining: Sequence[Pod] = ()
     evicted: int = 0
@@ -61,7 +63,7 @@ class NodeDrain:
 
     @property
     def ends_at(self) -> float:
-        return max([self.began or 0, *(wait.end for wait in (self.shutdown, self.held) if wait)])
+        return max(self.began or 0, self.shutdown.end if self.shutdown else 0, self.held.end if self.held else 0)
 
     def due_after(self, now: float) -> list[float]:
         return [at for at in (self.retry_at, self.ends_at) if at and at > now]
@@ -94,7 +96,7 @@ class Drain(Controller):
             if stays:
                 break
         if has_changed or len(waiting) != len(self.waiting):
-            return Next(replace(self, waiting=tuple(waiting), emptied=tuple(emptied)))
+            return Next(Drain(self.options, self.cause, tuple(waiting), tuple(emptied)))
         return Next(self, min(wake_ups, default=None))
 
     def _deadline_of(self, sim: Simulation, nodes: Iterable[NodeDrain]) -> list[float]:
@@ -146,7 +148,7 @@ class _Wave(Drain):
                 sim.queue.run()  # the scheduler is quicker than the next kubectl, and the kubelet is not
         if changed:
             waiting = tuple(filter(None, [changed.get(each.name, each) for each in self.waiting]))
-            return Next(replace(self, waiting=waiting, emptied=(*self.emptied, *emptied)))
+            return Next(_Wave(self.options, self.cause, waiting, (*self.emptied, *emptied)))
         return Next(self, min(idle.first_due() + self._deadline_of(sim, self.waiting), default=None))
 
 
