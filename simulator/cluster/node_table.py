@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -41,6 +42,7 @@ class NodeTable:
         self._images: dict[str, dict[int, int]] | None = None
         self._vacant: list[int] = []
         self._rank: Ints | None = None
+        self._ranked: list[str] = []
         self.in_name_order = True
         """Until a node is added, a lower row is an earlier name."""
         self._dense = DenseColumns()
@@ -90,10 +92,10 @@ class NodeTable:
 
     @property
     def rank(self) -> Ints:
-        """Each row's place in name order."""
+        """Each row's place in name order, with no gaps. A live view: copy it to keep it past the next change."""
         if self._rank is None:
-            self._rank = self.zeros()
-            self._rank[[self.row_of[name] for name in sorted(self.row_of)]] = np.arange(len(self))
+            self._rank, self._ranked = self.zeros(), sorted(self.row_of)
+            self._rank[[self.row_of[name] for name in self._ranked]] = np.arange(len(self))
         return self._rank
 
     @property
@@ -187,8 +189,8 @@ class NodeTable:
         if name not in self.row_of:
             if not self._vacant:
                 self._grow()
-            self.row_of[name], self._rank = self._vacant.pop(), None
-            self.in_name_order = False
+            self.row_of[name], self.in_name_order = self._vacant.pop(), False
+            self._rank_new(name)
         row = self.row_of[name]
         self._list_images(row, self._nodes[row], False)
         self._list_images(row, node, True)
@@ -205,7 +207,19 @@ class NodeTable:
             self._write_allocatable(row, node)
         else:
             self._vacant.append(self.row_of.pop(name))
+            self._unrank(row)
         self._touch(row)
+
+    def _rank_new(self, name: str) -> None:
+        if self._rank is not None:
+            self._ranked.insert(place := bisect(self._ranked, name), name)
+            self._rank += self._rank >= place
+            self._rank[self.row_of[name]] = place
+
+    def _unrank(self, row: int) -> None:
+        if self._rank is not None:
+            del self._ranked[place := self._rank.item(row)]
+            self._rank -= self._rank > place
 
     def _charge(self, row: int, shape: Shape, by: int) -> None:
         views, (cpu, memory), (cpu_view, memory_view) = self._views, shape.held_non_zero, self._non_zero_views
@@ -269,6 +283,7 @@ class NodeTable:
                 columns[resource] = np.pad(amounts, (0, extra))
         for column in self._labels.values():
             column.codes = np.pad(column.codes, (0, extra))
+        self._rank = None
         self._dense.clear()
         self._views.clear()
         self._non_zero_views = [column.data for column in self.non_zero.values()]

@@ -34,6 +34,15 @@ def test_it_chooses_where_to_preempt(extender, by_name):
     assert "bind" not in dict(extender.calls)
 
 
+def test_whole_nodes_are_scored_after_one_has_been_removed(extender):
+    nodes = [a_node("n0"), *NODES[1:]]
+    steps = apply(a_pod("first")), {"removeNodes": {"nodes": ["n0"]}}, apply(a_pod("second"))
+
+    result = run(nodes, *steps, schedulerConfig=extender.config(nodeCacheCapable=False))
+
+    assert [each.nodes for each in result.placements] == [{"n2": 1}, {"n2": 1}]
+
+
 def test_it_may_accept_no_preemption(extender):
     extender.instead["preempt"] = lambda http: http.answer({"NodeNameToMetaVictims": {}})
 
