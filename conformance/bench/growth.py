@@ -12,6 +12,7 @@ from conformance.objects import HOST, ZONE, ZONES, is_in, listed, make, scenario
 from simulator.kube.meta import Document
 
 _SMALL, _PODS_A_NODE = 40, 10
+_GROUP = "eks.amazonaws.com/nodegroup"
 _ONE_GIB = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
 Case = tuple[list[Document], Document]
 """A cluster, and a scenario for it."""
@@ -112,6 +113,17 @@ def _drain_that_scales_up(size: int) -> Case:
     return _filled(size, 1500), scenario({"drain": _DRAIN["drain"] | {"scaleUp": True}})
 
 
+def _many_groups_grow(size: int) -> Case:
+    """One team's group for every ten nodes, and for each a release that needs twenty more."""
+    cluster, releases = _filled(size), []
+    for index, each in enumerate(each for each in cluster if each["kind"] == "Node"):
+        each["metadata"]["labels"][_GROUP] = f"team-{index // 10}"
+    for team in range(size // 10):
+        releases.append(release := _app(f"large-{team}", 8000, 30, "Deployment"))
+        release["spec"]["template"]["spec"]["nodeSelector"] = {_GROUP: f"team-{team}"}
+    return cluster, scenario({"apply": {"manifests": releases}}, {"scaleUp": {}})
+
+
 def _rolling_groups(size: int) -> Case:
     def applying(millicores: int) -> Document:
         group = {"size": 4, "workerTemplate": _app("llm", millicores, 1)["spec"]["template"]}
@@ -184,6 +196,7 @@ CASES: dict[str, Callable[[int], Case]] = {
     "an upgrade beside pending pods": lambda size: _beside_pending(size, {"upgrade": {"selector": HOST}}),
     "an upgrade of a third at a time, under budgets": _wide_upgrade,
     "a drain that scales up": _drain_that_scales_up,
+    "a scale-up of many groups": _many_groups_grow,
     "a drain beside pending pods": lambda size: _beside_pending(size, _DRAIN),
     "a drain beside pods that a quota refuses": _beside_refused,
     "a drain under one large budget": _one_budget,

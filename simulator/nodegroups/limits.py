@@ -152,6 +152,16 @@ class NodeLimits:
                 left[limit] += frees.get(limit.measure, 0) if limit.scope != _STEP else 0
         return left
 
+    def shared_ones_allow(self, offerings: Iterable[Offering]) -> bool:
+        """Whether a node for each entry would leave room under every limit that is not a group's own."""
+        counts = Counter(offerings)
+        left = {limit: room for each in counts for limit, room in self.room(each.group).items()}
+        adds = [(self._measures(each.node, each.price), count) for each, count in counts.items()]
+        return all(
+            limit.is_a_groups or sum(one.get(limit.measure, 0) * count for one, count in adds) < room
+            for limit, room in left.items()
+        )
+
     def take(self, offering: Offering, count: int = 1) -> None:
         self._change(offering.group, offering.node, offering.price, count)
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from simulator.cluster import Cluster, Ints, Mask, Rows
+from simulator.cluster import Cluster, Ints, Mask, Rows, cached_on
 from simulator.devices.wants import served_resources
 from simulator.kube.node import HOSTNAME, ZONE
 from simulator.kube.pod import Pod
@@ -167,6 +167,11 @@ def are_separate_hosts(cluster: Cluster, usable: Mask) -> bool:
     codes = cluster.nodes.label(HOSTNAME).codes
     sharers = np.bincount(codes[cluster.nodes.present])
     return bool(codes[usable].all() and (sharers[codes[usable]] == 1).all())
+
+
+@cached_on("Node")
+def has_separate_hosts(cluster: Cluster) -> bool:
+    return are_separate_hosts(cluster, cluster.nodes.present)
 
 
 def _with_hosts_taken(scheduler: Scheduler, attempt: Attempt, taken: Mask) -> list[FilterResult]:

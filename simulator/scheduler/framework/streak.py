@@ -10,13 +10,13 @@ import heapq
 from collections.abc import Sequence
 from itertools import compress
 
-from simulator.cluster import Cluster, Ints, Mask, Rows, cached_on
+from simulator.cluster import Ints, Mask, Rows
 from simulator.cluster.columns import alike_rows
 from simulator.kube.pod import Pod
 from simulator.scheduler.framework.arithmetic import (
     Requirements,
-    are_separate_hosts,
     gates_of,
+    has_separate_hosts,
     requirements_of,
     usable_nodes,
 )
@@ -169,9 +169,4 @@ class Streak:
 
 def _is_plain(attempt: Attempt) -> bool:
     aborts = any(each.aborts for verdict in attempt.verdicts for each in verdict.rejections)
-    return not (aborts or attempt.cluster.nominated or attempt.pod.nominated) and _has_separate_hosts(attempt.cluster)
-
-
-@cached_on("Node")
-def _has_separate_hosts(cluster: Cluster) -> bool:
-    return are_separate_hosts(cluster, cluster.nodes.present)
+    return not (aborts or attempt.cluster.nominated or attempt.pod.nominated) and has_separate_hosts(attempt.cluster)

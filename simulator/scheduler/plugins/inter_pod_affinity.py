@@ -13,6 +13,7 @@ from simulator.kube.node import HOSTNAME
 from simulator.kube.pod import Pod
 from simulator.kube.shape import Rule, Shape
 from simulator.kube.strict import Strict, convert_strictly
+from simulator.scheduler.framework.arithmetic import has_separate_hosts
 from simulator.scheduler.framework.outcomes import Failure, Finding, Rejection
 from simulator.scheduler.framework.plugin import MAX_SCORE, Coupling, Plugin, Standing, Trial
 from simulator.scheduler.framework.replicas import DomainCounts, RelativeScore
@@ -74,8 +75,10 @@ class _Neighbours:
     def standing(self) -> Standing:
         """Of the pods on other nodes, it matters only whether there are any."""
         dense, per_node = self.cluster.nodes.dense, self.cluster.per_node
-        elsewhere = [counts > dense(per_node(query)) for _, query, counts in self.foes]
-        elsewhere += [counts > dense(holders) for _, holders, counts in self.objectors]
+        repelling = [(key, per_node(query), counts) for key, query, counts in self.foes]
+        repelling += [(rule.term.topology_key, holders, counts) for rule, holders, counts in self.objectors]
+        of_one_node = HOSTNAME if has_separate_hosts(self.cluster) else None
+        elsewhere = [counts > dense(pods) for key, pods, counts in repelling if key != of_one_node]
         if self.wanted:
             there = dense(per_node(self.wanted))
             elsewhere += [self.supporters() > there, *(counts > there for _, counts in self.friends)]

@@ -11,7 +11,7 @@ from simulator.cluster.log import Change
 from simulator.controllers.nodes.lifecycle import launch
 from simulator.controllers.provisioning.autoscaler import Autoscaler
 from simulator.controllers.provisioning.binpacker import BinPacker
-from simulator.controllers.provisioning.cluster_autoscaler.estimator import Estimator
+from simulator.controllers.provisioning.cluster_autoscaler.estimator import Estimator, Likenesses
 from simulator.controllers.provisioning.cluster_autoscaler.scale_down import ScaleDown
 from simulator.controllers.provisioning.cluster_autoscaler.similar_groups import differing_labels, is_one_size
 from simulator.controllers.provisioning.delays import wait_for_new_nodes
@@ -129,25 +129,26 @@ class ClusterAutoscaler(Autoscaler):
         sim, upcoming = self.sim, BinPacker(self.sim, self.limits)
         # It takes pods of one priority in no order, so it packs them less tightly than it had estimated.
         pods = sorted(pods, key=lambda pod: (-pod.priority, self._ties.lot(), crc32(pod.key.encode())))
+        left = {pod: sim.scheduler.likeness(pod) for pod in pods}
         self._estimator.forget()
         with sim.placer.together():
-            while pods and (chosen := self._best(pods)):
+            while left and (chosen := self._best(left)):
                 for offering in chosen.nodes:
                     upcoming.add_node(offering)
-                before, pods = len(pods), _not_fitting(upcoming, pods)
-                if len(pods) == before:
+                before, left = len(left), _not_fitting(upcoming, left)
+                if len(left) == before:
                     break
+                self._estimator.allow_for_arrivals(left)
             return list(upcoming.nodes.values())
 
-    def _best(self, pods: list[Pod]) -> Estimate | None:
+    def _best(self, pods: Likenesses) -> Estimate | None:
         """A group in back-off comes last: the autoscaler tries it again, and the cloud may or may not deliver."""
-        self._estimator.allow_for_arrivals()
         in_backoff = any(self.sim.fleet.backoff(group.name, zone) for group in self.groups for zone in group.zones)
         estimates = self._estimates(pods) or (self._estimates(pods, despite_backoff=True) if in_backoff else [])
         return self._choose(estimates) if estimates else None
 
-    def _estimates(self, pods: list[Pod], despite_backoff: bool = False) -> list[Estimate]:
-        samples, types = {self.sim.scheduler.likeness(pod): pod for pod in pods}, list[NodeType]()
+    def _estimates(self, pods: Likenesses, despite_backoff: bool = False) -> list[Estimate]:
+        samples, types = {alike: pod for pod, alike in pods.items()}, list[NodeType]()
         for each in filter(None, map(self._node_type, self.groups)):
             zones = (zone for zone in each.offerings if despite_backoff or not self.sim.fleet.backoff(each.group, zone))
             if usable := {zone: each.offerings[zone] for zone in zones}:
@@ -155,7 +156,7 @@ class ClusterAutoscaler(Autoscaler):
         return [found for each in types if (found := self._estimate(each, types, pods, samples))]
 
     def _estimate(
-        self, node_type: NodeType, types: list[NodeType], pods: list[Pod], samples: dict[Hashable, Pod]
+        self, node_type: NodeType, types: list[NodeType], pods: Likenesses, samples: dict[Hashable, Pod]
     ) -> Estimate | None:
         takers, similar = self._takers(node_type, samples), list[Offering]()
         if not any(takers.values()):
@@ -224,11 +225,11 @@ class ClusterAutoscaler(Autoscaler):
         return added
 
 
-def _not_fitting(packer: BinPacker, pods: list[Pod]) -> list[Pod]:
+def _not_fitting(packer: BinPacker, pods: Likenesses) -> dict[Pod, Hashable]:
     """Places the others. Once a pod has failed, those like it are not tried."""
-    likeness, failed, left = packer.sim.scheduler.likeness, set[Hashable](), list[Pod]()
-    for pod in pods:
-        if likeness(pod) in failed or packer.place([pod], packer.next_fit):
-            failed.add(likeness(pod))
-            left.append(pod)
+    failed, left = set[Hashable](), dict[Pod, Hashable]()
+    for pod, alike in pods.items():
+        if alike in failed or packer.place([pod], packer.next_fit):
+            failed.add(alike)
+            left[pod] = alike
     return left

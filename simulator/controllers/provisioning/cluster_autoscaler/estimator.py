@@ -4,18 +4,37 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
 
 from simulator.controllers.provisioning.binpacker import BinPacker
 from simulator.controllers.provisioning.plugins import Estimate
+from simulator.engine.simulation import Simulation
 from simulator.kube.pod import Pod
 from simulator.kube.quantity import CPU, MEMORY
 from simulator.nodegroups.limits import NodeLimits
 from simulator.nodegroups.offerings import Offering
 from simulator.progress import pulse
+from simulator.scheduler.framework.arithmetic import requirements_of
 from simulator.scheduler.framework.attempt import Attempt
+from simulator.scheduler.framework.plugin import Coupling
+from simulator.scheduler.framework.trial import Trials
 
 Takers = Mapping[Offering, set[Hashable]]
 """For each offering, the likenesses of the pods that an empty node of it might take."""
+Likenesses = Mapping[Pod, Hashable]
+"""The pending pods in order, each with what the scheduler tells it apart by."""
+
+
+class _Question(NamedTuple):
+    """All that an estimate rests on, for pods that are judged by the node alone and far from any shared limit."""
+
+    wanted: frozenset[Hashable]
+    pods: tuple[Pod, ...]
+    offerings: tuple[Offering, ...]
+    sizes: tuple[int, ...]
+    """Of the offerings' groups."""
 
 
 class _Fit(IntEnum):
@@ -31,47 +50,66 @@ class Estimator:
     def __init__(self, packer: BinPacker, limits: NodeLimits) -> None:
         self._sim, self._packer, self._limits = packer.sim, packer, limits
         self._takes: dict[Offering, dict[Hashable, _Fit]] = {}
+        self._never: dict[Offering, set[Hashable]] = {}
+        self._rules: dict[Hashable, Hashable] = {}
+        """For each likeness that is judged by the node alone."""
+        self._estimates: dict[_Question, Estimate] = {}
 
     def forget(self) -> None:
         """What an empty node takes can change when other pods come or go."""
-        self._takes.clear()
+        self._takes, self._never, self._rules, self._estimates = {}, {}, {}, {}
 
-    def allow_for_arrivals(self) -> None:
-        """Where pods and nodes have only been added, what could never fit still cannot."""
+    def allow_for_arrivals(self, pods: Likenesses) -> None:
+        """Where pods and nodes have only been added, it keeps what those cannot have changed."""
+        samples = {alike: pod for pod, alike in pods.items()}
+        rules = {alike: found for alike, pod in samples.items() if (found := _rules_of_own_node(self._sim, pod))}
+        same, self._rules = {alike for alike, _ in rules.items() & self._rules.items()}, rules
         for offering, known in self._takes.items():
-            self._takes[offering] = {alike: fit for alike, fit in known.items() if fit is _Fit.NEVER}
+            self._takes[offering] = {alike: fit for alike, fit in known.items() if alike in same}
+        self._estimates = {asked: found for asked, found in self._estimates.items() if asked.wanted <= same}
 
     def takers(self, offering: Offering, samples: Mapping[Hashable, Pod], at_once: bool = False) -> set[Hashable]:
         """It spares an estimate the adding of nodes in vain. `at_once`: before any other pod has landed."""
-        sim, known = self._sim, self._takes.setdefault(offering, {})
-        if unknown := [alike for alike in samples if alike not in known]:
+        sim, known, never = self._sim, self._takes.setdefault(offering, {}), self._never.setdefault(offering, set())
+        if unknown := samples.keys() - never - known.keys():
             with self._packer.one_of_each([offering]) as (row,):
-                for alike in unknown:
-                    known[alike] = _fit(sim.scheduler.filter(samples[alike], sim.cluster), row)
-        return {alike for alike in samples if known[alike] >= (_Fit.NOW if at_once else _Fit.LATER)}
+                for alike in filter(unknown.__contains__, samples):
+                    if (fit := _fit(sim.scheduler.filter(samples[alike], sim.cluster), row)) is _Fit.NEVER:
+                        never.add(alike)
+                    else:
+                        known[alike] = fit
+        least = _Fit.NOW if at_once else _Fit.LATER
+        return {alike for alike, fit in known.items() if fit >= least and alike in samples}
 
-    def estimate(self, takers: Takers, pods: Sequence[Pod], similar: Sequence[Offering] = ()) -> Estimate | None:
+    def estimate(self, takers: Takers, pods: Likenesses, similar: Sequence[Offering] = ()) -> Estimate | None:
         """`takers` has one group's offerings. Changes nothing.
 
         The nodes are shared out with the `similar` ones, although the pods are packed as if all were the group's own.
         """
+        wanted, offerings = frozenset[Hashable]().union(*takers.values()), (*takers, *similar)
+        candidates = tuple(pod for pod, alike in pods.items() if alike in wanted or self._sim.scheduler.has_permit)
+        asked = _Question(wanted, candidates, offerings, tuple(self._limits.size(each.group) for each in offerings))
+        if (kept := self._estimates.get(asked)) and self._limits.shared_ones_allow([*kept.nodes, *offerings]):
+            return kept
+        if found := self._pack(asked, takers, similar):
+            self._estimates[asked] = found
+        return found
+
+    def _pack(self, asked: _Question, takers: Takers, similar: Sequence[Offering]) -> Estimate | None:
         sim, packer, first = self._sim, self._packer, next(iter(takers))
-        room, wanted = first.template.allocatable, set[Hashable]().union(*takers.values())
+        room = first.template.allocatable
 
         def size(pod: Pod) -> float:
             return sum(pod.requests.get(each, 0) / max(1, room.get(each, 0)) for each in (CPU, MEMORY))
 
         gangs: dict[Hashable, list[Pod]] = {}
-        candidates = (
-            pods if sim.scheduler.has_permit else [pod for pod in pods if sim.scheduler.likeness(pod) in wanted]
-        )
-        for pod in sorted(candidates, key=lambda pod: (-pod.priority, -size(pod))):
+        for pod in sorted(asked.pods, key=lambda pod: (-pod.priority, -size(pod))):
             gang = sim.scheduler.gang_of(pod, sim.cluster)
             gangs.setdefault(pod.key if gang is None else gang, []).append(pod)
         with sim.cluster.fork():
             hopeless = set[Hashable]()
             for members in gangs.values():
-                if any(sim.scheduler.likeness(pod) in wanted for pod in members):
+                if any(sim.scheduler.likeness(pod) in asked.wanted for pod in members):
                     hopeless = self._place_together(members, takers, similar, hopeless)
             hosted = [each.bound for each in packer.bindings if each.bound.node in packer.nodes]
             used = {pod.node for pod in hosted}
@@ -102,3 +140,14 @@ def _fit(attempt: Attempt, row: int) -> _Fit:
     if any(each.source and not each.source.gains_from_arrivals(attempt.pod.shape) for each in failing):
         return _Fit.NEVER
     return _Fit.LATER if all(each.source for each in failing) else _Fit.NOT_NOW
+
+
+def _rules_of_own_node(sim: Simulation, pod: Pod) -> Hashable | None:
+    """For a pod that fits no node, and whose verdict on a node rests on nothing but these, that node and its pods."""
+    if requirements_of(sim.scheduler, pod, sim.cluster).coupling > Coupling.ONE_PER_HOST:
+        return None
+    attempt = sim.scheduler.filter(pod, sim.cluster)
+    if attempt.refusal or attempt.pre_filter_message or len(attempt.rows):
+        return None
+    standing = Trials(attempt).standing()
+    return None if standing.columns or np.any(standing.unsure) else standing.rules

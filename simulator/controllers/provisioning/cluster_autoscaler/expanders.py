@@ -19,7 +19,8 @@ _PRIORITY_MAP = "cluster-autoscaler-priority-expander"
 
 def _lowest(estimates: list[Estimate], measure: Callable[[Estimate], float]) -> list[Estimate]:
     measured = [round(measure(each), 9) for each in estimates]
-    return [each for each, value in zip(estimates, measured, strict=True) if value == min(measured)]
+    least = min(measured)
+    return [each for each, value in zip(estimates, measured, strict=True) if value == least]
 
 
 class LeastWaste(Expander):
