@@ -9,7 +9,7 @@ from enum import StrEnum
 from typing import Any
 
 from simulator.cluster import Change
-from simulator.cluster.log import Tick
+from simulator.cluster.log import Tick, Undo
 from simulator.controllers.queues.entries import QueueEvent
 from simulator.controllers.workloads.primaries import SwitchedOver
 from simulator.controllers.workloads.rollouts import Rolled
@@ -117,7 +117,7 @@ class History:
             elif isinstance(entry, Tick):
                 self._read_counts()
                 self.seconds += 0 if entry.is_idle else entry.after - entry.before
-            else:
+            elif not isinstance(entry, Undo):
                 self._read_note(entry)
         self._read_counts()
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from operator import attrgetter
+
+import msgspec
 
 from simulator.cluster.caches import cached_on
 from simulator.cluster.pod_index import Query
@@ -23,8 +24,7 @@ _UNSCALABLE = ("DaemonSet", "Job", "Node")
 _by_kind_and_name = attrgetter("kind", "name")
 
 
-@dataclass(frozen=True, slots=True)
-class BudgetState:
+class BudgetState(msgspec.Struct, frozen=True):
     expected: int
     desired: int
     healthy: int

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from enum import IntEnum
 from functools import partial
 from typing import Any, ClassVar, TypeVar, cast
@@ -84,7 +84,7 @@ class Loop:
         """Lets the controller act first, and keeps it on until all is settled or it is done. Returns it as it ended."""
         self.start(key := object(), controller)
         self.is_busy = bool(self._cluster.starting)
-        self._reconcile(key, controller)
+        self._give_turns(controller.phase, [key], [])
         self.settle(until=lambda: until(cast(C, self.running.get(key, controller))))
         ended = self.running.get(key) or self._cluster.settings[_ENDED, key]
         self.stop(key)
@@ -98,11 +98,16 @@ class Loop:
         cluster = self._cluster
         while True:
             wake_ups: list[float] = []
-            if any(self._acts(phase, wake_ups) for phase in self._phases):
-                continue
-            if until() or not (later := [time for time in (*wake_ups, not_before) if time > cluster.elapsed]):
-                return
-            cluster.move_clock(min(later))
+            start = len(cluster.log)
+            for phase in self._phases:
+                self.is_busy = bool(wake_ups)
+                self._give_turns(phase, self._roster.turns(phase, before=start), wake_ups)
+                if len(cluster.log) > start:
+                    break
+            else:
+                if until() or not (later := [time for time in (*wake_ups, not_before) if time > cluster.elapsed]):
+                    return
+                cluster.move_clock(min(later))
 
     def react(self) -> None:
         """All that happens at this moment."""
@@ -125,29 +130,24 @@ class Loop:
             self._running[key] = controller
         self._roster.seat(key, seat)
 
-    def _acts(self, phase: Phase, wake_ups: list[float]) -> bool:
-        """Gives each controller of the phase that is awake one turn, and says whether anything changed."""
-        log = self._cluster.log
-        start, self.is_busy = len(log), bool(wake_ups)
-        for key in self._roster.turns(phase, before=start):
-            controller, length = self._running.get(key) or self._standing[key], len(log)
-            if (wake_at := self._reconcile(key, controller)) is not None:
-                wake_ups.append(wake_at)
-            elif key in self._running and len(log) == length and (subjects := controller.watches(self._sim)):
-                self._roster.sleep(key, subjects)
-        return len(log) > start
-
-    def _reconcile(self, key: Hashable, controller: Controller) -> float | None:
-        outer, self._phases = self._phases, self._phases[: controller.phase]
+    def _give_turns(self, phase: Phase, keys: Iterable[Hashable], wake_ups: list[float]) -> None:
+        log, outer, self._phases = self._cluster.log, self._phases, self._phases[:phase]
         try:
-            following = controller.reconcile(self._sim)
+            for key in keys:
+                controller, length = self._running.get(key) or self._standing[key], len(log)
+                if (following := controller.reconcile(self._sim)) is None:
+                    self._end(key, controller)
+                    continue
+                if following.controller is not controller:
+                    self.start(key, following.controller)
+                if following.wake_at is not None:
+                    wake_ups.append(following.wake_at)
+                elif key in self._running and len(log) == length and (subjects := controller.watches(self._sim)):
+                    self._roster.sleep(key, subjects)
         finally:
             self._phases = outer
-        if following is not None:
-            if following.controller is not controller:
-                self.start(key, following.controller)
-            return following.wake_at
+
+    def _end(self, key: Hashable, controller: Controller) -> None:
         if key not in self._standing:
             self._cluster.set((_ENDED, key), controller)
             self.stop(key)
-        return None

@@ -40,12 +40,13 @@ class Roster:
     def seat(self, key: Hashable, seat: Seat | None) -> None:
         """For a controller that has started, changed or, with no seat, ended."""
         self._wake(key)
-        if old := self.seats.pop(key, None):
-            self._leave_turns(old)
-            del self._key_at[old.place]
-        if seat:
-            self.seats[key], self._key_at[seat.place] = seat, key
-            insort(self._awake[seat.phase], seat.place)
+        if seat != self.seats.get(key):
+            if old := self.seats.pop(key, None):
+                self._leave_turns(old)
+                del self._key_at[old.place]
+            if seat:
+                self.seats[key], self._key_at[seat.place] = seat, key
+                insort(self._awake[seat.phase], seat.place)
         self._tell(ControllerOf(key))
 
     def turns(self, phase: int, before: int) -> Iterator[Hashable]:

@@ -91,6 +91,7 @@ class Profile:
             ask(plugin, "joins", filters)
         self.remote = next((each for each in self.plugins if isinstance(each, Delegate)), None)
         self.scorers = self.points["score"]
+        self.with_gaps = [each for each in self.plugins if each.defines("not_modelled")]
         self.sorter = next((plugin for plugin, _ in self.points["queue_sort"]), None)
 
     @property

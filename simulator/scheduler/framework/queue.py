@@ -40,7 +40,8 @@ class Queue:
         cluster, scheduler, first = self._cluster, self._scheduler, len(self._cluster.log)
         if self._idle_at == cluster.revision:
             return
-        queue, gangs_tried = self._awake(), set[Hashable]()
+        queue = self._awake() if cluster.schedulable else []
+        gangs_tried: set[Hashable] = set()
         reached, self._without_streak = queue[0] if queue else (), set()
         while queue:
             key, start, self._last_placed = heapq.heappop(queue), len(cluster.log), None

@@ -64,7 +64,7 @@ class Scheduler:
             return [_unknown_scheduler(pod)]
         found = self._gaps_of(profile)
         found += [extender.blind_spot for extender in profile.for_shape(pod.shape).extenders] if self.extenders else []
-        return found + [gap for plugin in profile.plugins if (gap := ask(plugin, "not_modelled", pod, cluster))]
+        return found + [gap for plugin in profile.with_gaps if (gap := ask(plugin, "not_modelled", pod, cluster))]
 
     @property
     def asks_other_programs(self) -> bool:
