@@ -124,7 +124,7 @@ class Plugin:
         raise NotImplementedError
 
     def standing(self, pod: Pod, cluster: Cluster) -> Standing | None:
-        """Lets preemption reuse what earlier trials found. None if it cannot say."""
+        """Lets preemption and Cluster Autoscaler's estimates reuse what they have found. None if it cannot say."""
         return None
 
     def post_filter(self, attempt: Attempt) -> Preemption | NoPreemption | str:
