@@ -33,7 +33,7 @@ class Trial(Protocol):
 
 
 class Standing(NamedTuple):
-    """All that a node's Trial rests on, beside the node and the pods on it."""
+    """All that a node's verdict and its Trial rest on, beside the node and the pods on it."""
 
     rules: Hashable
     columns: Sequence[Ints | Mask] = ()
@@ -175,7 +175,7 @@ class NodeOnlyPlugin(Plugin):
 
 
 class NodeProperty(NodeOnlyPlugin):
-    """For a filter whose verdict no placement can change, not even through the volumes that it binds."""
+    """For a filter that judges each node by itself. No placement changes that, not even through its volumes."""
 
     def coupling(self, shape: Shape, cluster: Cluster) -> Coupling:
         return Coupling.NONE

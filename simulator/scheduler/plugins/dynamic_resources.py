@@ -27,7 +27,7 @@ from simulator.kube.shape import Shape
 from simulator.kube.strict import Strict, convert_strictly
 from simulator.scheduler.framework.attempt import Attempt
 from simulator.scheduler.framework.outcomes import Finding, Rejection
-from simulator.scheduler.framework.plugin import Coupling, NodeOnlyPlugin, scaled_to_max
+from simulator.scheduler.framework.plugin import Coupling, NodeOnlyPlugin, Standing, scaled_to_max
 from simulator.scheduler.framework.replicas import OwnScore, Recheck
 from simulator.unknowns import Caveat, Code, Doubt, Unknown
 
@@ -67,6 +67,9 @@ class DynamicResources(NodeOnlyPlugin):
 
     def coupling(self, shape: Shape, cluster: Cluster) -> Coupling:
         return Coupling.ANY if uses_devices(cluster, shape) else Coupling.NONE
+
+    def standing(self, pod: Pod, cluster: Cluster) -> Standing | None:
+        return None if uses_devices(cluster, pod.shape) else Standing(())
 
     def pre_filter(self, pod: Pod, cluster: Cluster) -> str | None:
         claims = claims_of(cluster, pod.shape) if pod.shape.spec.resource_claims else ()

@@ -10,6 +10,8 @@ from simulator.controllers.manager import Settings, open_simulation
 from simulator.controllers.provisioning.cluster_autoscaler.estimator import Estimator, _rules_of_own_node
 from simulator.controllers.provisioning.scale_up import scale_up
 from simulator.kube.node import HOSTNAME, ZONE
+from simulator.plugin_api import Coupling, NodeOnlyPlugin, Rejection
+from simulator.scheduler.framework import registry
 from tests.builders import (
     a_node,
     a_pod,
@@ -26,6 +28,7 @@ from tests.builders import (
 )
 
 TEAM = "example.com/team"
+UP = {"scaleUp": {"expander": "price"}}
 
 
 def groups_of(teams, zones="a", most=100):
@@ -90,6 +93,7 @@ def test_a_group_is_not_estimated_again_for_each_other_that_grows(rules, monkeyp
 
 BEYOND_ITS_NODE = {
     "nothing": ([a_pod("asked", 8)], False),
+    "a GPU": ([a_pod("asked", containers=[{"name": "main", "resources": {"requests": {"nvidia.com/gpu": 1}}}])], False),
     "it fits a node that others may fill": ([a_pod("asked", 1)], True),
     "a nominated pod may give its room back": ([a_pod("asked", 3), nominated(3, "n0")], True),
     "a spread": ([a_pod("asked", 8, topologySpreadConstraints=spread("web", ZONE))], True),
@@ -103,3 +107,55 @@ def test_nothing_is_kept_for_a_pod_whose_verdict_rests_on_more_than_the_node(pod
     sim = a_simulation([a_node("n0"), *pods])
 
     assert (_rules_of_own_node(sim, sim.cluster.pods["default/asked"]) is None) == rests_on_more
+
+
+class AboutWeb(NodeOnlyPlugin):
+    """Its replicas do not affect one another, and yet other nodes bear on them."""
+
+    name = "AboutWeb"
+
+    def applies(self, shape):
+        return shape.labels.get("app") == "web"
+
+    def coupling(self, shape, cluster):
+        return Coupling.NONE
+
+
+class AwayFromPods(AboutWeb):
+    reads_pods = True
+
+    def pre_filter(self, pod, cluster):
+        taken = {cluster.nodes[db.node].zone for db in cluster.pods.values() if db.node and db.labels["app"] == "db"}
+        return cluster.nodes.where(lambda node: node.zone not in taken)
+
+
+class AwayFromNodes(AboutWeb):
+    def filter(self, pod, cluster):
+        taken = {node.zone for node in cluster.nodes if node.labels.get(TEAM) == "db"}
+        return [Rejection(cluster.nodes.where(lambda node: node.zone in taken), "a db node is in the zone")]
+
+
+class NearNodes(AboutWeb):
+    def filter(self, pod, cluster):
+        return [Rejection(~each.nodes, "no db node is in the zone") for each in AwayFromNodes({}).filter(pod, cluster)]
+
+
+@pytest.mark.parametrize(("plugin", "chosen"), [(AwayFromPods, "g3"), (AwayFromNodes, "g3"), (NearNodes, "g2")])
+def test_a_plugin_that_looks_beyond_the_node_is_asked_again(plugin, chosen, monkeypatch):
+    known = registry.installed()
+    monkeypatch.setattr(registry, "installed", lambda: (*known, registry.Installed(plugin.name, "other", plugin)))
+    groups = groups_of(["first", "db", "web", "web"])
+    groups = [
+        each | {"zones": [zone], "pricePerHour": n}
+        for n, (each, zone) in enumerate(zip(groups, "caab", strict=True), 1)
+    ]
+    release = apply(*(a_workload(name, 3, 2, nodeSelector={TEAM: name}) for name in ("first", "db", "web")))
+    config = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"} | {
+        "profiles": [{"plugins": {"multiPoint": {"enabled": [{"name": plugin.name}]}}}]
+    }
+
+    result = run([a_node("old", 1, "c")], release, UP, nodeGroups=groups, schedulerConfig=config)
+    plain = run([a_node("old", 1, "c")], release, UP, nodeGroups=groups)
+
+    assert {each.name: each.added for each in result.groups if each.added} == {"g0": 2, "g1": 2, chosen: 2}
+    assert result.duration.seconds == plain.duration.seconds

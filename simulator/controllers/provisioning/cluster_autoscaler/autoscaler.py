@@ -11,7 +11,7 @@ from simulator.cluster.log import Change
 from simulator.controllers.nodes.lifecycle import launch
 from simulator.controllers.provisioning.autoscaler import Autoscaler
 from simulator.controllers.provisioning.binpacker import BinPacker
-from simulator.controllers.provisioning.cluster_autoscaler.estimator import Estimator, Likenesses
+from simulator.controllers.provisioning.cluster_autoscaler.estimator import Estimator, Likenesses, samples_of
 from simulator.controllers.provisioning.cluster_autoscaler.scale_down import ScaleDown
 from simulator.controllers.provisioning.cluster_autoscaler.similar_groups import differing_labels, is_one_size
 from simulator.controllers.provisioning.delays import wait_for_new_nodes
@@ -148,7 +148,7 @@ class ClusterAutoscaler(Autoscaler):
         return self._choose(estimates) if estimates else None
 
     def _estimates(self, pods: Likenesses, despite_backoff: bool = False) -> list[Estimate]:
-        samples, types = {alike: pod for pod, alike in pods.items()}, list[NodeType]()
+        samples, types = samples_of(pods), list[NodeType]()
         for each in filter(None, map(self._node_type, self.groups)):
             zones = (zone for zone in each.offerings if despite_backoff or not self.sim.fleet.backoff(each.group, zone))
             if usable := {zone: each.offerings[zone] for zone in zones}:

@@ -18,8 +18,7 @@ from simulator.nodegroups.offerings import Offering
 from simulator.progress import pulse
 from simulator.scheduler.framework.arithmetic import requirements_of
 from simulator.scheduler.framework.attempt import Attempt
-from simulator.scheduler.framework.plugin import Coupling
-from simulator.scheduler.framework.trial import Trials
+from simulator.scheduler.framework.plugin import Coupling, JudgesRoom, NodeProperty, ask
 
 Takers = Mapping[Offering, set[Hashable]]
 """For each offering, the likenesses of the pods that an empty node of it might take."""
@@ -51,8 +50,8 @@ class Estimator:
         self._sim, self._packer, self._limits = packer.sim, packer, limits
         self._takes: dict[Offering, dict[Hashable, _Fit]] = {}
         self._never: dict[Offering, set[Hashable]] = {}
-        self._rules: dict[Hashable, Hashable] = {}
-        """For each likeness that is judged by the node alone."""
+        self._rules: dict[Hashable, Hashable | None] = {}
+        """By likeness, as they were after the last arrivals."""
         self._estimates: dict[_Question, Estimate] = {}
 
     def forget(self) -> None:
@@ -61,9 +60,9 @@ class Estimator:
 
     def allow_for_arrivals(self, pods: Likenesses) -> None:
         """Where pods and nodes have only been added, it keeps what those cannot have changed."""
-        samples = {alike: pod for pod, alike in pods.items()}
-        rules = {alike: found for alike, pod in samples.items() if (found := _rules_of_own_node(self._sim, pod))}
-        same, self._rules = {alike for alike, _ in rules.items() & self._rules.items()}, rules
+        before, samples = self._rules, samples_of(pods)
+        self._rules = {alike: _rules_of_own_node(self._sim, pod) for alike, pod in samples.items()}
+        same = {alike for alike, rules in self._rules.items() if rules is not None and rules == before.get(alike)}
         for offering, known in self._takes.items():
             self._takes[offering] = {alike: fit for alike, fit in known.items() if alike in same}
         self._estimates = {asked: found for asked, found in self._estimates.items() if asked.wanted <= same}
@@ -89,6 +88,7 @@ class Estimator:
         wanted, offerings = frozenset[Hashable]().union(*takers.values()), (*takers, *similar)
         candidates = tuple(pod for pod, alike in pods.items() if alike in wanted or self._sim.scheduler.has_permit)
         asked = _Question(wanted, candidates, offerings, tuple(self._limits.size(each.group) for each in offerings))
+        # Room for one more node of each kind shows that no shared limit has cut the packing short, or would now.
         if (kept := self._estimates.get(asked)) and self._limits.shared_ones_allow([*kept.nodes, *offerings]):
             return kept
         if found := self._pack(asked, takers, similar):
@@ -134,20 +134,26 @@ class Estimator:
             return hopeless if batch.commit() or not failed else hopeless | failed
 
 
+def samples_of(pods: Likenesses) -> dict[Hashable, Pod]:
+    return {alike: pod for pod, alike in pods.items()}
+
+
 def _fit(attempt: Attempt, row: int) -> _Fit:
-    if not (failing := [verdict for verdict in attempt.verdicts if verdict.failures(row)]):
+    if not (failing := [verdict.source for verdict in attempt.verdicts if verdict.failures(row)]):
         return _Fit.NOW
-    if any(each.source and not each.source.gains_from_arrivals(attempt.pod.shape) for each in failing):
+    unhelped = [each for each in failing if each and not each.gains_from_arrivals(attempt.pod.shape)]
+    if any(isinstance(each, NodeProperty | JudgesRoom) for each in unhelped):
         return _Fit.NEVER
-    return _Fit.LATER if all(each.source for each in failing) else _Fit.NOT_NOW
+    return _Fit.LATER if all(failing) and not unhelped else _Fit.NOT_NOW
 
 
 def _rules_of_own_node(sim: Simulation, pod: Pod) -> Hashable | None:
-    """For a pod that fits no node, and whose verdict on a node rests on nothing but these, that node and its pods."""
-    if requirements_of(sim.scheduler, pod, sim.cluster).coupling > Coupling.ONE_PER_HOST:
+    """What a pod is judged by, beside a node and the pods on it. None if more counts, or if a node fits it already."""
+    scheduler, cluster, plugins = sim.scheduler, sim.cluster, sim.scheduler.plugins_for(pod)
+    if not plugins or cluster.nominated or requirements_of(scheduler, pod, cluster).coupling > Coupling.ONE_PER_HOST:
         return None
-    attempt = sim.scheduler.filter(pod, sim.cluster)
-    if attempt.refusal or attempt.pre_filter_message or len(attempt.rows):
+    judges = plugins.pre_enqueue + plugins.pre_filter + plugins.filter
+    standings = [ask(each, "standing", pod, cluster) for each in judges if not isinstance(each, NodeProperty)]
+    if any(each is None or each.columns or np.any(each.unsure) for each in standings):
         return None
-    standing = Trials(attempt).standing()
-    return None if standing.columns or np.any(standing.unsure) else standing.rules
+    return None if len(scheduler.filter(pod, cluster).rows) else tuple(each.rules for each in standings)
