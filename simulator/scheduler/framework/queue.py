@@ -40,8 +40,7 @@ class Queue:
         cluster, scheduler, first = self._cluster, self._scheduler, len(self._cluster.log)
         if self._idle_at == cluster.revision:
             return
-        queue = self._awake() if cluster.schedulable else []
-        gangs_tried: set[Hashable] = set()
+        queue, gangs_tried = self._awake(), set[Hashable]()
         reached, self._without_streak = queue[0] if queue else (), set()
         while queue:
             key, start, self._last_placed = heapq.heappop(queue), len(cluster.log), None
@@ -75,6 +74,8 @@ class Queue:
 
     def _awake(self) -> list[tuple[Any, ...]]:
         cluster = self._cluster
+        if not cluster.schedulable:
+            return []
         self._parking.take_woken()
         pods = {key: pod for key, pod in cluster.nominated.items() if not pod.refusal}
         for shape in cluster.schedulable.keys() - self._parking.asleep.keys():
