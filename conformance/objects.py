@@ -8,6 +8,7 @@ from simulator.kube.kinds import KINDS
 from simulator.kube.meta import Document
 
 ZONE, HOST = "topology.kubernetes.io/zone", "kubernetes.io/hostname"
+GROUP = "eks.amazonaws.com/nodegroup"
 ZONES = ["zone-a", "zone-b", "zone-c"]
 GPU = "nvidia.com/gpu"
 

@@ -8,11 +8,10 @@ from collections.abc import Callable, Iterator
 from conformance.bench.large_cluster import node, pod_of, template, workload
 from conformance.bench.subject import timed
 from conformance.bench.tasks import LOW_NODE_UTILIZATION, Figures
-from conformance.objects import HOST, ZONE, ZONES, is_in, listed, make, scenario
+from conformance.objects import GROUP, HOST, ZONE, ZONES, is_in, listed, make, scenario
 from simulator.kube.meta import Document
 
 _SMALL, _PODS_A_NODE = 40, 10
-_GROUP = "eks.amazonaws.com/nodegroup"
 _ONE_GIB = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
 Case = tuple[list[Document], Document]
 """A cluster, and a scenario for it."""
@@ -117,10 +116,10 @@ def _many_groups_grow(size: int) -> Case:
     """One team's group for every ten nodes, and for each a release that needs twenty more."""
     cluster, releases = _filled(size), []
     for index, each in enumerate(each for each in cluster if each["kind"] == "Node"):
-        each["metadata"]["labels"][_GROUP] = f"team-{index // 10}"
+        each["metadata"]["labels"][GROUP] = f"team-{index // 10}"
     for team in range(size // 10):
         releases.append(release := _app(f"large-{team}", 8000, 30, "Deployment"))
-        release["spec"]["template"]["spec"]["nodeSelector"] = {_GROUP: f"team-{team}"}
+        release["spec"]["template"]["spec"]["nodeSelector"] = {GROUP: f"team-{team}"}
     return cluster, scenario({"apply": {"manifests": releases}}, {"scaleUp": {}})
 
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 from itertools import product
 
 from conformance.bench.large_cluster import POOLS
-from conformance.objects import ZONES, is_in
+from conformance.objects import GROUP, ZONES, is_in
 from simulator.kube.karpenter import CAPACITY_TYPE
 from simulator.kube.meta import Document
 from simulator.kube.node import ZONE
 
-_GROUP = "eks.amazonaws.com/nodegroup"
 _CATEGORIES = {"c": (2, 0.0425), "m": (4, 0.048), "r": (8, 0.063), "x": (16, 0.0835)}
 _SIZES = (2, 4, 8, 16, 32, 48, 64, 96, 128, 192)
 
@@ -34,7 +33,7 @@ def node_pools(capacity_types: list[str], labels: dict[str, str], prefix: str = 
             "taints": [{"key": "dedicated", "value": name, "effect": "NoSchedule"}] if name == "memory" else [],
             "nodeClassRef": {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"},
         }
-        template = {"metadata": {"labels": labels | {_GROUP: name}}, "spec": spec}
+        template = {"metadata": {"labels": labels | {GROUP: name}}, "spec": spec}
         return {"kind": "NodePool", "metadata": {"name": prefix + name}, "spec": {"template": template}}
 
     return list(map(pool, POOLS))

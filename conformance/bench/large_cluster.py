@@ -7,7 +7,7 @@ import random
 import uuid
 from collections.abc import Iterator, Sequence
 
-from conformance.objects import HOST, ZONE, ZONES, make, owned_by
+from conformance.objects import GROUP, HOST, ZONE, ZONES, make, owned_by
 from simulator.kube.meta import Document
 
 POOLS = {"general": (16, 64, "m6i.4xlarge"), "compute": (32, 64, "c6i.8xlarge"), "memory": (16, 128, "r6i.4xlarge")}
@@ -55,7 +55,7 @@ def template(r: random.Random, app: str, style: str) -> Document:
             }
         },
         "memory-pool": {
-            "nodeSelector": {"eks.amazonaws.com/nodegroup": "memory"},
+            "nodeSelector": {GROUP: "memory"},
             "tolerations": [{"key": "dedicated", "operator": "Exists"}],
         },
     }
@@ -115,7 +115,7 @@ def node(index: int) -> Document:
     labels = {
         HOST: name,
         ZONE: ZONES[index % 3],
-        "eks.amazonaws.com/nodegroup": pool,
+        GROUP: pool,
         "node.kubernetes.io/instance-type": instance,
     }
     taints = {"taints": [{"key": "dedicated", "value": pool, "effect": "NoSchedule"}]} if pool == "memory" else {}

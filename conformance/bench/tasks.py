@@ -13,7 +13,7 @@ from conformance.bench import devices, karpenter
 from conformance.bench.large_cluster import POOLS, release, template, workload
 from conformance.bench.pages import time_check, time_pages
 from conformance.bench.subject import Subject, Timed, timed
-from conformance.objects import HOST, ZONE, ZONES, scenario
+from conformance.objects import GROUP, HOST, ZONE, ZONES, scenario
 from conformance.product import ProductError
 from simulator.kube.meta import Document
 
@@ -149,7 +149,7 @@ def optimize(subject: Subject) -> Figures:
 def _least_waste(subject: Subject, kinds: list[str]) -> Timed:
     """Regrows the cluster from nothing. The tainted pool has a step of its own, or its rounds would repeat the rest."""
     tainted = {
-        "labels": {"eks.amazonaws.com/nodegroup": "memory"},
+        "labels": {GROUP: "memory"},
         "taints": [{"key": "dedicated", "value": "memory", "effect": "NoSchedule"}],
     }
     groups: list[Document] = []

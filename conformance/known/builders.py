@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from conformance.objects import HOST, ZONE, listed, make, owned_by, scenario
+from conformance.objects import GROUP, HOST, ZONE, listed, make, owned_by, scenario
 from simulator.kube.meta import Document
 
 
@@ -46,7 +46,7 @@ def node(
     **spec: object,
 ) -> Document:
     room = {"cpu": str(cpu), "memory": "64Gi", "pods": str(pods)}
-    known = {HOST: name, ZONE: zone, "eks.amazonaws.com/nodegroup": group}
+    known = {HOST: name, ZONE: zone, GROUP: group}
     status = {"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]}
     return make("Node", name, labels=known | (labels or {}), spec=spec, status=status)
 

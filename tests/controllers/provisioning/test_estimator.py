@@ -26,6 +26,7 @@ from tests.builders import (
     spread,
     whole,
 )
+from tests.fixtures.outside import enabling
 
 TEAM = "example.com/team"
 UP = {"scaleUp": {"expander": "price"}}
@@ -150,11 +151,8 @@ def test_a_plugin_that_looks_beyond_the_node_is_asked_again(plugin, chosen, monk
         for n, (each, zone) in enumerate(zip(groups, "caab", strict=True), 1)
     ]
     release = apply(*(a_workload(name, 3, 2, nodeSelector={TEAM: name}) for name in ("first", "db", "web")))
-    config = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"} | {
-        "profiles": [{"plugins": {"multiPoint": {"enabled": [{"name": plugin.name}]}}}]
-    }
 
-    result = run([a_node("old", 1, "c")], release, UP, nodeGroups=groups, schedulerConfig=config)
+    result = run([a_node("old", 1, "c")], release, UP, nodeGroups=groups, schedulerConfig=enabling(plugin.name))
     plain = run([a_node("old", 1, "c")], release, UP, nodeGroups=groups)
 
     assert {each.name: each.added for each in result.groups if each.added} == {"g0": 2, "g1": 2, chosen: 2}
